@@ -1,0 +1,103 @@
+//! Open files: readers, writers and mapped regions.
+//!
+//! Their filesystem outlives them. After `fork`, readers and regions work in the child. The host
+//! never calls an inherited writer there, not even to abort it.
+
+use crate::*;
+use std::ffi::c_void;
+
+/// The ABI number of the reader table.
+pub const READER_ABI: u32 = 1;
+/// The API number of the reader table.
+pub const READER_API: u32 = 1;
+/// The ABI number of the writer table.
+pub const WRITER_ABI: u32 = 1;
+/// The API number of the writer table.
+pub const WRITER_API: u32 = 1;
+/// The ABI number of the region table.
+pub const REGION_ABI: u32 = 1;
+/// The API number of the region table.
+pub const REGION_API: u32 = 1;
+
+/// A flag of `commit` and `copy`: the file and its name survive a power cut once the call returns.
+/// Storage that cannot be more durable than it always is accepts the flag and does nothing more.
+pub const DURABLE: u32 = 1;
+
+growable! {
+    /// One range of a `read_ranges` call. No two buffers overlap.
+    pub struct Range {
+        /// The size of this struct.
+        pub struct_size: usize,
+        /// Where in the file to start.
+        pub offset: u64,
+        /// Where the bytes go.
+        pub buffer: *mut u8,
+        /// How many are wanted.
+        pub len: usize,
+        /// Set by the callee: how many were read, as for `read_at`.
+        pub filled: usize,
+    }
+
+    /// A file that is open for reading. Any number of threads may use one reader at once.
+    pub struct ReaderTable {
+        /// The size of this table.
+        pub struct_size: usize,
+        /// `PLUGDOCK_READER_ABI`.
+        pub abi: u32,
+        /// `PLUGDOCK_READER_API`.
+        pub api: u32,
+        /// Required. Frees the reader. No other call on it is running.
+        pub close: Option<unsafe extern "C" fn(reader: *mut c_void)>,
+        /// Required. Reads `len` bytes at `offset`, and sets `*filled`. It reads fewer only at the end of
+        /// the file; at or past the end it succeeds with 0. `flags`: `PLUGDOCK_BUFFER_INITIALIZED`.
+        /// After a failure the buffer's content is unspecified, and the reader is still usable.
+        pub read_at: Option<unsafe extern "C" fn(reader: *mut c_void, call: *const Call, offset: u64, buffer: *mut u8, len: usize, flags: u32, filled: *mut usize) -> Code>,
+        /// Describes the file that was opened, whatever its path names by now. Null: the host stats the path.
+        pub stat: Option<unsafe extern "C" fn(reader: *mut c_void, call: *const Call, metadata: *mut Metadata) -> Code>,
+        /// Does `read_at` for each `PlugdockRange`, in any order, and writes its `filled`. One failure fails
+        /// the call. Null: the host reads them one by one.
+        pub read_ranges: Option<unsafe extern "C" fn(reader: *mut c_void, call: *const Call, ranges: Array, flags: u32) -> Code>,
+    }
+
+    /// A file that is open for writing. One thread at a time uses a writer, not always the same one.
+    /// Exactly one of `commit` and `abort` ends it. Once `write`, `flush` or `sync` has failed, only
+    /// `abort` is called.
+    pub struct WriterTable {
+        /// The size of this table.
+        pub struct_size: usize,
+        /// `PLUGDOCK_WRITER_ABI`.
+        pub abi: u32,
+        /// `PLUGDOCK_WRITER_API`.
+        pub api: u32,
+        /// Required. Adds all of `bytes` to the end of the file.
+        pub write: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call, bytes: Str) -> Code>,
+        /// Required. Gives the offset at which the next byte will land.
+        pub tell: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call, offset: *mut u64) -> Code>,
+        /// Required. Finishes the file and frees the writer, also on failure, which leaves things as
+        /// `abort` would. Only a failure to make a finished file durable leaves the new content in
+        /// place. `flags`: `PLUGDOCK_DURABLE`.
+        pub commit: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call, flags: u32) -> Code>,
+        /// Required. Frees the writer, also on failure. It undoes the modes create-new and replace;
+        /// the others keep what was already visible. It runs to its end even if the call is cancelled.
+        pub abort: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call) -> Code>,
+        /// Hands buffered bytes on, so that readers see them where `PLUGDOCK_CAN_FLUSH` is declared.
+        /// Null: nothing is buffered.
+        pub flush: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call) -> Code>,
+        /// Flushes, and makes the bytes so far durable. Null: the host calls `flush`.
+        pub sync: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call) -> Code>,
+    }
+
+    /// The whole content of a file, in read-only memory.
+    pub struct RegionTable {
+        /// The size of this table.
+        pub struct_size: usize,
+        /// `PLUGDOCK_REGION_ABI`.
+        pub abi: u32,
+        /// `PLUGDOCK_REGION_API`.
+        pub api: u32,
+        /// Required. Frees the region. Any thread.
+        pub close: Option<unsafe extern "C" fn(region: *mut c_void)>,
+        /// Required. Gives the content, which stays where it is until `close`. Any thread.
+        pub bytes: Option<unsafe extern "C" fn(region: *mut c_void) -> Str>,
+    }
+}
