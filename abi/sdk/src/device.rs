@@ -1,0 +1,138 @@
+//! The trait that a device plugin implements.
+
+use crate::error::unimplemented;
+use crate::*;
+use std::sync::Arc;
+
+/// Read-only host memory that a device may keep.
+pub type HostMemory = Arc<dyn AsRef<[u8]> + Send + Sync>;
+
+/// Host memory that a device copies from and to faster than other memory.
+pub type Staging = Box<dyn AsMut<[u8]> + Send>;
+
+/// Describes one device of a type.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The model, for people.
+    pub description: String,
+    /// Its memory in bytes.
+    pub memory: Option<u64>,
+}
+
+impl DeviceInfo {
+    /// A device of this model.
+    pub fn new(description: impl Into<String>) -> Self {
+        Self { description: description.into(), memory: None }
+    }
+
+    /// Sets its memory in bytes.
+    pub fn with_memory(self, memory: impl Into<Option<u64>>) -> Self {
+        Self { memory: memory.into(), ..self }
+    }
+}
+
+/// How much memory an instance's tensors take, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryStats {
+    /// Now.
+    pub in_use: u64,
+    /// The most at any time so far.
+    pub peak: u64,
+    /// The most that they may take.
+    pub limit: Option<u64>,
+}
+
+impl MemoryStats {
+    /// Statistics with no known limit.
+    pub fn new(in_use: u64, peak: u64) -> Self {
+        Self { in_use, peak, limit: None }
+    }
+
+    /// Sets the most that the tensors may take.
+    pub fn with_limit(self, limit: impl Into<Option<u64>>) -> Self {
+        Self { limit: limit.into(), ..self }
+    }
+}
+
+/// One device. It makes its tensors with [`Context::new_tensor`], and is given only its own unless a
+/// method says otherwise.
+///
+/// Any number of threads use one instance at once. Work may be asynchronous: the device then keeps
+/// clones of the inputs, and reports errors at the next `wait` or `copy_to_host`.
+#[allow(unused_variables)]
+pub trait Device: Send + Sync + 'static {
+    /// Makes a tensor whose content is yet to be filled.
+    fn allocate(&self, call: &Call, spec: TensorSpec) -> Result<Tensor>;
+
+    /// Fills part of a freshly allocated tensor. The range lies inside it.
+    fn copy_from_host(
+        &self,
+        call: &Call,
+        tensor: TensorMut,
+        offset: usize,
+        bytes: &[u8],
+    ) -> Result<()>;
+
+    /// Waits for a tensor, and copies part of it. The range lies inside it.
+    fn copy_to_host(
+        &self,
+        call: &Call,
+        tensor: &Tensor,
+        offset: usize,
+        buffer: &mut [u8],
+    ) -> Result<()>;
+
+    /// Emits each supported op once.
+    fn list_ops(&self, call: &Call, ops: &mut OpList) -> Result<()> {
+        Ok(())
+    }
+
+    /// Readies an op for any number of runs, on inputs of any shape. An op or a type that the device
+    /// lacks: [`Code::Unimplemented`].
+    fn prepare(&self, call: &Call, request: &OpRequest) -> Result<Box<dyn Op>> {
+        unimplemented()
+    }
+
+    /// Waits until `tensor` is computed or, without one, all work so far is done.
+    fn wait(&self, call: &Call, tensor: Option<&Tensor>) -> Result<()> {
+        Ok(())
+    }
+
+    /// How much memory the instance's tensors take.
+    fn memory_stats(&self, call: &Call) -> Result<MemoryStats> {
+        unimplemented()
+    }
+
+    /// Copies a tensor of any other device to this one. Fallback: through host memory.
+    fn copy_from_device(&self, call: &Call, source: &Tensor) -> Result<Tensor> {
+        unimplemented()
+    }
+
+    /// Gives `len` bytes of host memory that copy faster than others. Fallback: ordinary memory.
+    fn allocate_staging(&self, call: &Call, len: usize) -> Result<Staging> {
+        unimplemented()
+    }
+
+    /// Makes a tensor of host memory of the right size, without copying it. Fallback: a copy.
+    fn adopt(&self, call: &Call, spec: TensorSpec, memory: HostMemory) -> Result<Tensor> {
+        unimplemented()
+    }
+
+    /// Makes one tensor of this device from one tensor of each device that it wraps.
+    fn pack(&self, call: &Call, parts: &[Tensor]) -> Result<Tensor> {
+        unimplemented()
+    }
+
+    /// Whether an op must run here, whatever was asked for. Asked when a tensor of this device is
+    /// among its inputs, which may be anywhere.
+    fn shall_pin(&self, call: &Call, op: &str, inputs: &[Tensor]) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// A short description of a tensor, for people. Fallback: its type, shape and device.
+    fn summarize(&self, call: &Call, tensor: &Tensor) -> Result<String> {
+        unimplemented()
+    }
+}

@@ -1,0 +1,232 @@
+//! Errors: a canonical code, a message and, where there is one, an errno.
+
+use plugdock_abi as abi;
+use std::borrow::Cow;
+use std::{fmt, io};
+
+/// The result of anything in plugdock that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+macro_rules! codes {
+    ($($(#[$doc:meta])* $name:ident = $raw:ident,)*) => {
+        /// What kind of failure it was: the canonical codes of gRPC.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Code { $($(#[$doc])* $name,)* }
+
+        impl Code {
+            /// Its number in the C ABI.
+            pub const fn to_raw(self) -> abi::Code {
+                match self { $(Self::$name => abi::$raw,)* }
+            }
+
+            /// The code with this number; [`Code::Unknown`] if no failure has it.
+            pub const fn from_raw(raw: abi::Code) -> Self {
+                match raw { $(abi::$raw => Self::$name,)* _ => Self::Unknown }
+            }
+        }
+    };
+}
+
+codes! {
+    /// The caller cancelled the call.
+    Cancelled = CANCELLED,
+    /// A failure that fits no other code.
+    Unknown = UNKNOWN,
+    /// The arguments are wrong, whatever the state of the system.
+    InvalidArgument = INVALID_ARGUMENT,
+    /// The call's deadline passed.
+    DeadlineExceeded = DEADLINE_EXCEEDED,
+    /// The path or device does not exist.
+    NotFound = NOT_FOUND,
+    /// The path exists already.
+    AlreadyExists = ALREADY_EXISTS,
+    /// The caller may not do this.
+    PermissionDenied = PERMISSION_DENIED,
+    /// Memory, disk space or a quota ran out.
+    ResourceExhausted = RESOURCE_EXHAUSTED,
+    /// The state is wrong for the call: a directory where a file is needed, say.
+    FailedPrecondition = FAILED_PRECONDITION,
+    /// Something changed meanwhile; starting over may succeed.
+    Aborted = ABORTED,
+    /// An offset or index lies outside what exists.
+    OutOfRange = OUT_OF_RANGE,
+    /// Not supported, and nothing was done: the caller uses its fallback, if it has one.
+    Unimplemented = UNIMPLEMENTED,
+    /// A bug in the callee.
+    Internal = INTERNAL,
+    /// A passing failure; the same call may succeed later.
+    Unavailable = UNAVAILABLE,
+    /// Stored data is damaged or unreadable.
+    DataLoss = DATA_LOSS,
+    /// Credentials are missing or wrong.
+    Unauthenticated = UNAUTHENTICATED,
+}
+
+impl Code {
+    /// An error of this kind. A plugin's message states the cause: the host adds the operation, the
+    /// path and the plugin.
+    pub fn because(self, message: impl Into<Cow<'static, str>>) -> Error {
+        Error { code: self, os_error: 0, message: message.into() }
+    }
+
+    fn of_errno(errno: i32) -> Self {
+        use libc::*;
+        match errno {
+            ENOENT => Self::NotFound,
+            EEXIST => Self::AlreadyExists,
+            EACCES | EPERM | EROFS => Self::PermissionDenied,
+            // ENOSYS is not `Unimplemented`, which promises that nothing was done.
+            ENOTDIR | EISDIR | ENOTEMPTY | ELOOP | ENOSYS | EOPNOTSUPP | ETXTBSY | EBUSY
+            | ESPIPE | ENXIO | ENODEV | EXDEV | EPIPE => Self::FailedPrecondition,
+            ENOSPC | EDQUOT | EMFILE | ENFILE | ENOMEM | EFBIG | EMLINK => Self::ResourceExhausted,
+            ENAMETOOLONG | EINVAL | EILSEQ => Self::InvalidArgument,
+            EOVERFLOW | ERANGE => Self::OutOfRange,
+            ETIMEDOUT => Self::DeadlineExceeded,
+            ECANCELED => Self::Cancelled,
+            EAGAIN | EINTR | ECONNREFUSED | ECONNRESET | ENETUNREACH | EHOSTUNREACH => {
+                Self::Unavailable
+            }
+            ESTALE => Self::Aborted,
+            EIO => Self::DataLoss,
+            _ => Self::Unknown,
+        }
+    }
+
+    fn of_kind(kind: io::ErrorKind) -> Self {
+        use io::ErrorKind::*;
+        match kind {
+            NotFound => Self::NotFound,
+            AlreadyExists => Self::AlreadyExists,
+            PermissionDenied | ReadOnlyFilesystem => Self::PermissionDenied,
+            NotADirectory | IsADirectory | DirectoryNotEmpty | Unsupported | BrokenPipe => {
+                Self::FailedPrecondition
+            }
+            StorageFull | OutOfMemory | WriteZero => Self::ResourceExhausted,
+            InvalidInput => Self::InvalidArgument,
+            InvalidData | UnexpectedEof => Self::DataLoss,
+            TimedOut => Self::DeadlineExceeded,
+            ConnectionRefused | ConnectionReset | ConnectionAborted => Self::Unavailable,
+            _ => Self::Unknown,
+        }
+    }
+
+    fn plain_words(self) -> &'static str {
+        match self {
+            Self::Cancelled => "cancelled",
+            Self::Unknown => "failed for an unknown reason",
+            Self::InvalidArgument => "invalid argument",
+            Self::DeadlineExceeded => "the deadline passed",
+            Self::NotFound => "not found",
+            Self::AlreadyExists => "it exists already",
+            Self::PermissionDenied => "permission denied",
+            Self::ResourceExhausted => "out of memory or space",
+            Self::FailedPrecondition => "not possible in this state",
+            Self::Aborted => "something changed meanwhile",
+            Self::OutOfRange => "out of range",
+            Self::Unimplemented => "not supported",
+            Self::Internal => "internal error",
+            Self::Unavailable => "unavailable",
+            Self::DataLoss => "the data is damaged",
+            Self::Unauthenticated => "credentials are missing or wrong",
+        }
+    }
+}
+
+/// A failure. Make one with [`Code::because`], or from a [`Code`] or an [`io::Error`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    code: Code,
+    os_error: i32,
+    message: Cow<'static, str>,
+}
+
+impl Error {
+    /// What kind of failure it was.
+    pub fn code(&self) -> Code {
+        self.code
+    }
+
+    /// The errno behind it, if there is one.
+    pub fn os_error(&self) -> Option<i32> {
+        (self.os_error != 0).then_some(self.os_error)
+    }
+
+    /// What went wrong, for people.
+    pub fn message(&self) -> &str {
+        if self.message.is_empty() { self.code.plain_words() } else { &self.message }
+    }
+
+    /// The same error with an errno.
+    pub fn with_os_error(self, os_error: i32) -> Self {
+        Self { os_error, ..self }
+    }
+
+    /// The same error with another code.
+    pub fn with_code(self, code: Code) -> Self {
+        Self { code, ..self }
+    }
+
+    /// The same error, with `context` and a colon in front of its message.
+    pub fn context(self, context: impl fmt::Display) -> Self {
+        Self { message: format!("{context}: {}", self.message()).into(), ..self }
+    }
+
+    /// The message as it was given, which may be empty.
+    pub(crate) fn given_message(&self) -> &str {
+        &self.message
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Code> for Error {
+    fn from(code: Code) -> Self {
+        code.because("")
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        let error = match error.downcast::<Self>() {
+            Ok(ours) => return ours,
+            Err(other) => other,
+        };
+        let mut message = error.to_string();
+        let Some(errno) = error.raw_os_error() else {
+            return Code::of_kind(error.kind()).because(message);
+        };
+        message.truncate(message.rfind(" (os error").unwrap_or(message.len()));
+        Code::of_errno(errno).because(message).with_os_error(errno)
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        use io::ErrorKind::*;
+        let of_errno = error.os_error().map(|errno| Self::from_raw_os_error(errno).kind());
+        // Never `Interrupted`: the standard library would retry a cancelled call for ever.
+        let kind = of_errno.filter(|kind| *kind != Interrupted).unwrap_or(match error.code {
+            Code::NotFound => NotFound,
+            Code::AlreadyExists => AlreadyExists,
+            Code::PermissionDenied | Code::Unauthenticated => PermissionDenied,
+            Code::InvalidArgument | Code::OutOfRange => InvalidInput,
+            Code::DeadlineExceeded => TimedOut,
+            Code::Unimplemented => Unsupported,
+            Code::DataLoss => InvalidData,
+            _ => Other,
+        });
+        Self::new(kind, error)
+    }
+}
+
+/// What every optional method answers until it is overridden.
+pub(crate) fn unimplemented<T>() -> Result<T> {
+    Err(Code::Unimplemented.into())
+}

@@ -1,0 +1,76 @@
+//! From traits to C tables. Plugin authors need none of this: it serves
+//! [`export_plugin!`](crate::export_plugin), and hosts.
+#![allow(unsafe_code)]
+
+mod device;
+mod file;
+mod filesystem;
+mod logger;
+mod trampoline;
+
+pub use crate::manifest::{manifest, manifest_len, manifest_named};
+pub use logger::forward_logs;
+pub(crate) use logger::{log_line, send_logs_to};
+pub use trampoline::guarded;
+pub(crate) use {file::within, trampoline::drop_boxed};
+
+use crate::{Device, Filesystem, Plugin};
+use plugdock_abi::{self as abi, Table};
+use std::ffi::c_void;
+
+/// The tables of `plugin`.
+pub const fn table(plugin: &'static Plugin) -> abi::PluginTable {
+    let mut table = abi::PluginTable::HEADER;
+    table.plugin = std::ptr::from_ref(plugin).cast_mut().cast();
+    table.extension = Some(extension);
+    if plugin.create_filesystem.is_some() {
+        table.filesystem = &filesystem::TABLE;
+        table.reader = &file::READER;
+        table.writer = &file::WRITER;
+        table.region = &file::REGION;
+    }
+    if plugin.create_device.is_some() {
+        table.device = &device::TABLE;
+    }
+    table
+}
+
+/// The tables that work on what [`filesystem_handle`] and [`device_handle`] return.
+pub static HANDLE_TABLES: abi::PluginTable = {
+    static NOTHING: Plugin = Plugin::new("host", "");
+    let mut table = table(&NOTHING);
+    table.filesystem = &filesystem::TABLE;
+    table.reader = &file::READER;
+    table.writer = &file::WRITER;
+    table.region = &file::REGION;
+    table.device = &device::TABLE;
+    table
+};
+
+/// An instance for the filesystem table, whose `destroy` frees it.
+pub fn filesystem_handle(filesystem: Box<dyn Filesystem>) -> *mut c_void {
+    handle(filesystem)
+}
+
+/// An instance for the device table, whose `destroy` frees it.
+pub fn device_handle(device: Box<dyn Device>) -> *mut c_void {
+    handle(device)
+}
+
+fn handle<T>(value: T) -> *mut c_void {
+    Box::into_raw(Box::new(value)).cast()
+}
+
+#[cfg(feature = "layouts")]
+unsafe extern "C" fn extension(_: *mut c_void, name: abi::Str) -> *const c_void {
+    // SAFETY: the name is borrowed for this call.
+    if unsafe { crate::ffi::text(name) } == Ok(abi::layouts::EXTENSION) {
+        return (&raw const abi::layouts::LAYOUTS).cast();
+    }
+    std::ptr::null()
+}
+
+#[cfg(not(feature = "layouts"))]
+unsafe extern "C" fn extension(_: *mut c_void, _: abi::Str) -> *const c_void {
+    std::ptr::null()
+}

@@ -1,0 +1,129 @@
+//! The one wrapper that every entry goes through.
+
+use crate::{Call, Code, Error, Observer, Result, ffi};
+use plugdock_abi as abi;
+use std::any::Any;
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// The caller's side of a call, as an observer.
+struct Caller(abi::Call);
+
+// SAFETY: any thread may call `cancelled` and `progress`, and nothing else is reached through it.
+unsafe impl Sync for Caller {}
+
+impl Observer for Caller {
+    fn is_cancelled(&self) -> bool {
+        // SAFETY: a `Caller` lives no longer than its call.
+        self.0.cancelled.is_some_and(|cancelled| unsafe { cancelled(self.0.observer) } != 0)
+    }
+
+    fn progress(&self, bytes: u64) {
+        if let Some(progress) = self.0.progress {
+            // SAFETY: as above.
+            unsafe { progress(self.0.observer, bytes) };
+        }
+    }
+}
+
+/// Runs the body of an entry, and reports its error or its panic through the call object.
+///
+/// # Safety
+///
+/// `call` is null, or the call object of the entry that is running.
+#[inline(always)]
+pub unsafe fn guarded(call: *const abi::Call, body: impl FnOnce(&Call) -> Result<()>) -> abi::Code {
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        // SAFETY: the caller's promise.
+        let caller = Caller(unsafe { ffi::read(call) }?);
+        let watched = caller.0.cancelled.is_some() || caller.0.progress.is_some();
+        let observer = watched.then_some(&caller as &dyn Observer);
+        body(&Call { deadline_ns: caller.0.deadline_ns, observer })
+    }));
+    let error = match outcome {
+        Ok(Ok(())) => return abi::OK,
+        Ok(Err(error)) => error,
+        Err(payload) => panicked(payload),
+    };
+    // SAFETY: the caller's promise.
+    unsafe { report(call, error) }
+}
+
+#[cold]
+unsafe fn report(call: *const abi::Call, error: Error) -> abi::Code {
+    let (code, message) = (error.code().to_raw(), error.given_message());
+    // SAFETY: `call` is null or valid, and this is the calling thread.
+    unsafe {
+        if let Ok(abi::Call { fail: Some(fail), errors, .. }) = ffi::read(call) {
+            fail(errors, code, error.os_error().unwrap_or(0), abi::Str::new(message.as_bytes()));
+        }
+    }
+    code
+}
+
+#[cold]
+fn panicked(payload: Box<dyn Any + Send>) -> Error {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+    let error = Code::Internal.because(format!("panicked: {}", text.unwrap_or("no message")));
+    // Dropping a payload of another type runs its author's code, which may panic again.
+    if text.is_none() {
+        std::mem::forget(payload);
+    }
+    error
+}
+
+/// Runs the body of an entry that cannot report a failure. A panic is logged, and gives `None`.
+pub(crate) fn quietly<T>(body: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(body))
+        .map_err(|payload| log::error!("{}", panicked(payload)))
+        .ok()
+}
+
+/// The entry that frees a boxed `T`.
+pub(crate) unsafe extern "C" fn drop_boxed<T>(handle: *mut c_void) {
+    // SAFETY: the handle came from a `Box<T>`, and its owner gives it up.
+    quietly(|| drop(unsafe { Box::from_raw(handle.cast::<T>()) }));
+}
+
+/// What a sink's answer means for the call that feeds it. The sink's owner knows the reason.
+pub(super) fn sunk(code: abi::Code) -> Result<()> {
+    if code == abi::OK { Ok(()) } else { Err(Code::from_raw(code).into()) }
+}
+
+/// Hands `text` to a text sink.
+pub(super) unsafe fn emit_text(sink: *const abi::TextSink, text: &[u8]) -> Result<()> {
+    // SAFETY: the sink is valid during the call.
+    unsafe {
+        let sink = ffi::read(sink)?;
+        sunk(required(sink.emit)?(sink.context, abi::Str::new(text)))
+    }
+}
+
+pub(super) fn required<F>(callback: Option<F>) -> Result<F> {
+    callback.ok_or_else(|| ffi::breach("a sink has no function"))
+}
+
+/// Declares a table's fallible entries. Each body runs inside [`guarded`], with `$this` bound to the
+/// `$target` behind the entry's handle.
+macro_rules! entries {
+    ($this:ident: $target:ty, $call:ident; $(fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
+        #[allow(clippy::borrowed_box)]
+        unsafe extern "C" fn $name(
+            handle: *mut std::ffi::c_void,
+            call: *const abi::Call,
+            $($argument: $type),*
+        ) -> abi::Code {
+            // SAFETY: the caller keeps the contract stated at this entry of the table: the handle is
+            // one of ours, and each pointer is null or valid until the call returns.
+            unsafe {
+                guarded(call, |$call| {
+                    let $this: $target = std::mem::transmute::<*mut std::ffi::c_void, Option<$target>>(handle)
+                        .ok_or_else(|| ffi::breach("a null handle crossed the ABI"))?;
+                    $body
+                })
+            }
+        }
+    )*};
+}
+pub(super) use entries;

@@ -1,0 +1,180 @@
+//! Open files: readers, writers and mapped regions.
+
+use crate::error::unimplemented;
+use crate::{Call, Metadata, Result};
+use std::io::Cursor;
+
+/// A file that is open for reading. Any number of threads may use it at once, and it works in the
+/// child after `fork`. A [`Cursor`] over bytes is one.
+pub trait Reader: Send + Sync + 'static {
+    /// Fills `buffer` from `offset`, and returns how many bytes that was. It is fewer than asked only
+    /// at the end of the file, and 0 at or past it.
+    fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize>;
+
+    /// Describes the file that was opened, whatever its path names by now. Fallback: the path's.
+    fn stat(&self, _call: &Call) -> Result<Metadata> {
+        unimplemented()
+    }
+
+    /// Does [`Reader::read_at`] for each range, in any order. Fallback: one by one.
+    fn read_ranges(&self, _call: &Call, _ranges: &mut [ReadRange]) -> Result<()> {
+        unimplemented()
+    }
+}
+
+impl<T: AsRef<[u8]> + Send + Sync + 'static> Reader for Cursor<T> {
+    fn read_at(&self, _: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let content = self.get_ref().as_ref();
+        let rest = usize::try_from(offset).ok().and_then(|offset| content.get(offset..));
+        let rest = rest.unwrap_or_default();
+        let len = rest.len().min(buffer.len());
+        buffer[..len].copy_from_slice(&rest[..len]);
+        Ok(len)
+    }
+}
+
+/// One range of [`Reader::read_ranges`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ReadRange<'a> {
+    /// Where in the file to start.
+    pub offset: u64,
+    /// Where the bytes go.
+    pub buffer: &'a mut [u8],
+    /// How many were read. The reader sets it.
+    pub filled: usize,
+}
+
+impl<'a> ReadRange<'a> {
+    /// Asks for `buffer` to be filled from `offset`.
+    pub fn new(offset: u64, buffer: &'a mut [u8]) -> Self {
+        Self { offset, buffer, filled: 0 }
+    }
+}
+
+/// A file that is open for writing. It ends in `commit` or `abort`; once another method has failed,
+/// only `abort` is called. A writer that a forked child inherits is never called or dropped there.
+pub trait Writer: Send + 'static {
+    /// Adds all of `bytes` to the end of the file.
+    fn write(&mut self, call: &Call, bytes: &[u8]) -> Result<()>;
+
+    /// The offset at which the next byte will land.
+    fn tell(&mut self, call: &Call) -> Result<u64>;
+
+    /// Finishes the file. A failure leaves things as `abort` would, unless all that failed was making
+    /// the finished file durable.
+    fn commit(self: Box<Self>, call: &Call, durability: Durability) -> Result<()>;
+
+    /// Undoes the modes create-new and replace; the others keep what was already visible. It runs to
+    /// its end even if the call is cancelled. By default it drops the writer.
+    fn abort(self: Box<Self>, _call: &Call) -> Result<()> {
+        Ok(())
+    }
+
+    /// Hands buffered bytes on, so that readers see them where
+    /// [`Capabilities::FLUSH`](crate::Capabilities::FLUSH) is declared.
+    fn flush(&mut self, _call: &Call) -> Result<()> {
+        Ok(())
+    }
+
+    /// Flushes, and makes the bytes so far durable.
+    fn sync(&mut self, call: &Call) -> Result<()> {
+        self.flush(call)
+    }
+}
+
+/// Whether a finished file must survive a power cut.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Durability {
+    /// The system writes it out when it sees fit.
+    #[default]
+    Eventual,
+    /// The file and its name are on stable storage when the call returns. About 20 times slower on
+    /// small local files.
+    Durable,
+}
+
+/// What opening for writing does to the path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WriteMode {
+    /// Creates the file, or empties it.
+    Truncate,
+    /// Creates the file. If the path exists, opening or at the latest `commit` fails.
+    CreateNew,
+    /// Creates the file, or adds to its end.
+    Append,
+    /// Leaves the path as it is until `commit`, which swaps in the new content at once.
+    Replace,
+}
+
+/// How to open a file for writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WriteOptions {
+    /// What opening does to the path.
+    pub mode: WriteMode,
+    /// The exact permission bits of a new file. An existing file keeps its own.
+    pub permissions: Option<u32>,
+    /// How many bytes will probably be written. It may be wrong.
+    pub size_hint: Option<u64>,
+}
+
+impl WriteOptions {
+    /// Options with the usual permissions and no size hint.
+    pub fn new(mode: WriteMode) -> Self {
+        Self { mode, permissions: None, size_hint: None }
+    }
+
+    /// Sets the permission bits of a new file.
+    pub fn with_permissions(self, permissions: impl Into<Option<u32>>) -> Self {
+        Self { permissions: permissions.into(), ..self }
+    }
+
+    /// Sets how many bytes will probably be written.
+    pub fn with_size_hint(self, size_hint: impl Into<Option<u64>>) -> Self {
+        Self { size_hint: size_hint.into(), ..self }
+    }
+}
+
+impl From<WriteMode> for WriteOptions {
+    fn from(mode: WriteMode) -> Self {
+        Self::new(mode)
+    }
+}
+
+/// The whole content of a file, in read-only memory.
+pub struct Region(Box<dyn AsRef<[u8]> + Send + Sync>);
+
+impl Region {
+    /// A region that lasts as long as it holds `content`: a mapping, a `Vec` or an `Arc<[u8]>`.
+    pub fn new(content: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
+        Self(Box::new(content))
+    }
+
+    /// The content.
+    ///
+    /// # Safety
+    ///
+    /// Nobody changes or shortens the file while the bytes are borrowed: a mapping would show the
+    /// change, or raise `SIGBUS`.
+    #[allow(unsafe_code)]
+    pub unsafe fn bytes(&self) -> &[u8] {
+        (*self.0).as_ref()
+    }
+
+    /// The length in bytes.
+    pub fn len(&self) -> usize {
+        (*self.0).as_ref().len()
+    }
+
+    /// Whether the file was empty.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl std::fmt::Debug for Region {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Region").field("len", &self.len()).finish()
+    }
+}
