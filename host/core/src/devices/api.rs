@@ -1,0 +1,144 @@
+//! What embedders call.
+
+use super::checked::zeroed;
+use super::op::CheckedOp;
+use super::{Checked, instance};
+use crate::plugins::Role;
+use crate::*;
+use plugdock_sdk::{Call, Device as _, HostMemory};
+
+/// A type of device, or a configured name for one, and the devices that it has here.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeviceType {
+    /// What to write in a device's name.
+    pub name: String,
+    /// The plugin that serves it, if exactly one does.
+    pub plugin: Option<String>,
+    /// Its devices, or why they cannot be listed.
+    pub devices: Result<Vec<(DeviceName, DeviceInfo)>>,
+}
+
+impl Host {
+    /// The device with this name, such as `cpu` or `cuda:1`: see [`DeviceName`].
+    pub fn device(&self, name: &str) -> Result<Device> {
+        Checked::open(self, &Call::new(), name).map(Device)
+    }
+
+    /// Every device type with its devices. This loads the plugins that have one.
+    pub fn device_types(&self) -> Vec<DeviceType> {
+        let (registry, settings) = (self.shared.registry.load_full(), &self.shared.settings);
+        let configured = settings.aliases(Role::Device).into_iter().map(|(name, _)| name);
+        let mut names: Vec<String> =
+            registry.kinds(Role::Device).map(str::to_owned).chain(configured).collect();
+        names.sort_unstable();
+        names.dedup();
+        let describe = |name: String| {
+            let plugin = registry
+                .serving(Role::Device, settings.kind_of(Role::Device, &name), settings)
+                .ok();
+            let named = |(ordinal, info)| (DeviceName::local(&name, ordinal), info);
+            let devices = instance::enumerate(self, &Call::new(), &name)
+                .map(|all| all.into_iter().enumerate().map(named).collect());
+            DeviceType { name, plugin: plugin.map(|plugin| plugin.manifest.name.clone()), devices }
+        };
+        names.into_iter().map(describe).collect()
+    }
+}
+
+/// One device. It stays alive for as long as a clone, a tensor or an op of it does.
+#[derive(Clone)]
+pub struct Device(Checked);
+
+impl Device {
+    /// Its name.
+    pub fn name(&self) -> &DeviceName {
+        &self.0.0.name
+    }
+
+    /// What its plugin says of it.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.0.info
+    }
+
+    /// Makes a tensor of a copy of `bytes`: dense, row-major, and in this machine's byte order.
+    pub fn upload(&self, spec: TensorSpec, bytes: &[u8]) -> Result<Tensor> {
+        self.0.upload(&Call::new(), spec, bytes)
+    }
+
+    /// As [`Device::upload`], but without a copy if the device can use the memory as it is.
+    pub fn adopt(&self, spec: TensorSpec, memory: HostMemory) -> Result<Tensor> {
+        self.0.adopt(&Call::new(), spec, memory)
+    }
+
+    /// Waits for one of this device's tensors, and gives its bytes.
+    pub fn download(&self, tensor: &Tensor) -> Result<Vec<u8>> {
+        let mut bytes = zeroed(tensor.byte_len())?;
+        self.0.copy_to_host(&Call::new(), tensor, 0, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// A tensor of any device, on this one.
+    pub fn copy(&self, source: &Tensor) -> Result<Tensor> {
+        self.0.copy_from_device(&Call::new(), source)
+    }
+
+    /// The supported ops, each with the types that its main input may have.
+    pub fn ops(&self) -> Result<Vec<(String, Vec<DType>)>> {
+        let mut ops = Vec::new();
+        self.0.list_ops(&Call::new(), &mut |name, dtypes| {
+            ops.push((name.to_owned(), dtypes.to_vec()));
+            Ok(())
+        })?;
+        Ok(ops)
+    }
+
+    /// Checks an op's types and attributes, and readies it for any number of runs.
+    pub fn prepare(&self, request: &OpRequest) -> Result<PreparedOp> {
+        CheckedOp::prepare(&self.0, &Call::new(), request).map(PreparedOp)
+    }
+
+    /// Waits until all work so far is done, and reports its errors.
+    pub fn wait(&self) -> Result<()> {
+        self.0.wait(&Call::new(), None)
+    }
+
+    /// How much memory its tensors take.
+    pub fn memory_stats(&self) -> Result<MemoryStats> {
+        self.0.memory_stats(&Call::new())
+    }
+
+    /// The whole interface that a plugin implements, behind the host's checks and fallbacks: partial
+    /// copies, staging memory, and calls with a deadline.
+    pub fn interface(&self) -> &dyn sdk::Device {
+        &self.0
+    }
+}
+
+impl std::fmt::Debug for Device {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Device({})", self.name())
+    }
+}
+
+/// An op that is ready to run on inputs of any shape, from any number of threads.
+pub struct PreparedOp(CheckedOp);
+
+impl PreparedOp {
+    /// Runs the op on tensors of its device, and gives its first output.
+    pub fn run(&self, inputs: &[Tensor]) -> Result<Tensor> {
+        let first = self.0.run(&Call::new(), inputs)?.into_iter().flatten().next();
+        first.ok_or_else(|| Code::InvalidArgument.because("the op has no output; use `run_all`"))
+    }
+
+    /// As [`PreparedOp::run`], but gives every output.
+    pub fn run_all(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        Ok(self.0.run(&Call::new(), inputs)?.into_iter().flatten().collect())
+    }
+}
+
+impl std::fmt::Debug for PreparedOp {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("PreparedOp").finish_non_exhaustive()
+    }
+}

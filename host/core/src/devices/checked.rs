@@ -1,0 +1,227 @@
+//! A device behind the host's checks and fallbacks. Embedders and wrappers both come through here.
+
+use super::DeviceInstance;
+use super::op::CheckedOp;
+use super::tensor::{checked_len, device_of};
+use crate::{Code, Error, Host, MemoryStats, OpRequest, Result, Tensor, TensorSpec};
+use plugdock_sdk::{Call, Device, HostMemory, Op, OpList, Staging, TensorMut};
+use std::fmt::Arguments;
+use std::sync::Arc;
+
+/// How much of a copy between two devices is in host memory at a time.
+const BOUNCE: usize = 4 << 20;
+
+#[derive(Clone)]
+pub(crate) struct Checked(pub(super) Arc<DeviceInstance>);
+
+impl Checked {
+    pub(crate) fn open(host: &Host, call: &Call, name: &str) -> Result<Self> {
+        DeviceInstance::get(host, call, name.parse()?).map(Self)
+    }
+
+    #[cold]
+    pub(super) fn failed(&self, action: Arguments, error: Error) -> Error {
+        self.0.scope.blame(error, format_args!("{action} on {}", self.0.name.short()))
+    }
+
+    /// Does `body`, unless the call is over, and says what was being done if it fails.
+    pub(super) fn attempt<T>(
+        &self,
+        call: &Call,
+        action: Arguments,
+        body: impl FnOnce(&dyn Device) -> Result<T>,
+    ) -> Result<T> {
+        call.check()
+            .and_then(|()| body(&*self.0.device))
+            .map_err(|error| self.failed(action, error))
+    }
+
+    fn owns(&self, tensor: &Tensor) -> bool {
+        device_of(tensor).is_some_and(|device| Arc::ptr_eq(device, &self.0))
+    }
+
+    pub(super) fn check_owned(&self, tensor: &Tensor) -> Result<()> {
+        if self.owns(tensor) {
+            return Ok(());
+        }
+        let whose = if tensor.device_name() == self.0.full_name { " of another host" } else { "" };
+        Err(Code::InvalidArgument
+            .because(format!("the tensor is {tensor:?}{whose}; copy it to this device first")))
+    }
+
+    fn check_range(&self, tensor: &Tensor, offset: usize, len: usize) -> Result<()> {
+        self.check_owned(tensor)?;
+        match offset.checked_add(len) {
+            Some(end) if end <= tensor.byte_len() => Ok(()),
+            _ => Err(Code::OutOfRange.because(format!(
+                "{len} bytes at {offset} do not fit in its {} bytes",
+                tensor.byte_len()
+            ))),
+        }
+    }
+
+    /// Refuses a result that would mislead whoever uses it next.
+    pub(super) fn check_result(&self, tensor: &Tensor, expected: Option<TensorSpec>) -> Result<()> {
+        if !self.owns(tensor) {
+            return Err(
+                Code::Internal.because(format!("it returned another device's tensor, {tensor:?}"))
+            );
+        }
+        match expected.filter(|expected| *expected != tensor.spec()) {
+            Some(expected) => Err(Code::Internal
+                .because(format!("it returned {} instead of {expected}", tensor.spec()))),
+            None => Ok(()),
+        }
+    }
+
+    fn returning(
+        &self,
+        call: &Call,
+        action: Arguments,
+        expected: Option<TensorSpec>,
+        body: impl FnOnce(&dyn Device) -> Result<Tensor>,
+    ) -> Result<Tensor> {
+        self.attempt(call, action, |device| {
+            body(device).and_then(|tensor| self.check_result(&tensor, expected).map(|()| tensor))
+        })
+    }
+
+    fn check_size(&self, spec: TensorSpec, len: usize) -> Result<()> {
+        match checked_len(spec)? {
+            needed if needed == len => Ok(()),
+            needed => Err(Code::InvalidArgument
+                .because(format!("it takes {needed} bytes, but {len} were given"))),
+        }
+    }
+
+    pub(super) fn upload(&self, call: &Call, spec: TensorSpec, bytes: &[u8]) -> Result<Tensor> {
+        self.attempt(call, format_args!("make {spec}"), |_| self.check_size(spec, bytes.len()))?;
+        let mut tensor = self.allocate(call, spec)?;
+        self.copy_from_host(call, tensor.to_mut()?, 0, bytes)?;
+        Ok(tensor)
+    }
+
+    fn copy_through_host(&self, call: &Call, source: &Tensor) -> Result<Tensor> {
+        let foreign = || {
+            Code::InvalidArgument.because("the tensor comes from another copy of the host library")
+        };
+        let origin = Self(device_of(source).ok_or_else(foreign)?.clone());
+        let mut target = self.allocate(call, source.spec())?;
+        let mut staging = self.allocate_staging(call, source.byte_len().min(BOUNCE))?;
+        for offset in (0..source.byte_len()).step_by(BOUNCE) {
+            let part = &mut (*staging).as_mut()[..BOUNCE.min(source.byte_len() - offset)];
+            origin.copy_to_host(call, source, offset, part)?;
+            self.copy_from_host(call, target.to_mut()?, offset, part)?;
+        }
+        Ok(target)
+    }
+}
+
+fn or_fallback<T>(result: Result<T>, fallback: impl FnOnce() -> Result<T>) -> Result<T> {
+    result
+        .or_else(|error| if error.code() == Code::Unimplemented { fallback() } else { Err(error) })
+}
+
+pub(super) fn zeroed(len: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(len).map_err(|_| {
+        Code::ResourceExhausted.because(format!("{len} bytes do not fit in host memory"))
+    })?;
+    bytes.resize(len, 0);
+    Ok(bytes)
+}
+
+impl Device for Checked {
+    fn allocate(&self, call: &Call, spec: TensorSpec) -> Result<Tensor> {
+        self.returning(call, format_args!("allocate {spec}"), Some(spec), |device| {
+            checked_len(spec).and_then(|_| device.allocate(call, spec))
+        })
+    }
+
+    fn copy_from_host(
+        &self,
+        call: &Call,
+        tensor: TensorMut,
+        offset: usize,
+        bytes: &[u8],
+    ) -> Result<()> {
+        self.attempt(call, format_args!("fill a tensor"), |device| {
+            self.check_range(&tensor, offset, bytes.len())?;
+            device.copy_from_host(call, tensor, offset, bytes)
+        })
+    }
+
+    fn copy_to_host(
+        &self,
+        call: &Call,
+        tensor: &Tensor,
+        offset: usize,
+        buffer: &mut [u8],
+    ) -> Result<()> {
+        self.attempt(call, format_args!("read {}", tensor.spec()), |device| {
+            self.check_range(tensor, offset, buffer.len())?;
+            device.copy_to_host(call, tensor, offset, buffer)
+        })
+    }
+
+    fn list_ops(&self, call: &Call, ops: &mut OpList) -> Result<()> {
+        self.attempt(call, format_args!("list the ops"), |device| device.list_ops(call, ops))
+    }
+
+    fn prepare(&self, call: &Call, request: &OpRequest) -> Result<Box<dyn Op>> {
+        Ok(Box::new(CheckedOp::prepare(self, call, request)?))
+    }
+
+    fn wait(&self, call: &Call, tensor: Option<&Tensor>) -> Result<()> {
+        self.attempt(call, format_args!("finish the work"), |device| {
+            tensor.map_or(Ok(()), |tensor| self.check_owned(tensor))?;
+            device.wait(call, tensor)
+        })
+    }
+
+    fn memory_stats(&self, call: &Call) -> Result<MemoryStats> {
+        self.attempt(call, format_args!("measure the memory"), |device| device.memory_stats(call))
+    }
+
+    fn copy_from_device(&self, call: &Call, source: &Tensor) -> Result<Tensor> {
+        if self.owns(source) {
+            return Ok(source.clone());
+        }
+        let direct = self.returning(
+            call,
+            format_args!("copy {source:?} to a tensor"),
+            Some(source.spec()),
+            |device| device.copy_from_device(call, source),
+        );
+        or_fallback(direct, || self.copy_through_host(call, source))
+    }
+
+    fn allocate_staging(&self, call: &Call, len: usize) -> Result<Staging> {
+        self.attempt(call, format_args!("allocate staging memory"), |device| {
+            or_fallback(device.allocate_staging(call, len), || Ok(Box::new(zeroed(len)?)))
+        })
+    }
+
+    fn adopt(&self, call: &Call, spec: TensorSpec, memory: HostMemory) -> Result<Tensor> {
+        let adopted = self.returning(call, format_args!("make {spec}"), Some(spec), |device| {
+            self.check_size(spec, (*memory).as_ref().len())?;
+            device.adopt(call, spec, memory.clone())
+        });
+        or_fallback(adopted, || self.upload(call, spec, (*memory).as_ref()))
+    }
+
+    fn pack(&self, call: &Call, parts: &[Tensor]) -> Result<Tensor> {
+        self.returning(call, format_args!("pack tensors"), None, |device| device.pack(call, parts))
+    }
+
+    fn shall_pin(&self, call: &Call, op: &str, inputs: &[Tensor]) -> Result<bool> {
+        self.attempt(call, format_args!("place {op}"), |device| device.shall_pin(call, op, inputs))
+    }
+
+    fn summarize(&self, call: &Call, tensor: &Tensor) -> Result<String> {
+        self.attempt(call, format_args!("describe {}", tensor.spec()), |device| {
+            self.check_owned(tensor)?;
+            or_fallback(device.summarize(call, tensor), || Ok(format!("{tensor:?}")))
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! The counted handles behind [`Tensor`].
+#![allow(unsafe_code)]
+
+use super::DeviceInstance;
+use crate::scope::Scope;
+use crate::{Code, Result, Tensor, TensorSpec};
+use plugdock_sdk::abi::{self, Growable};
+use smallvec::SmallVec;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+use std::sync::{Arc, Weak};
+
+const MAX_RANK: usize = 64;
+
+/// A device's hold on a tensor's data, released on drop.
+pub(crate) struct OwnedStorage(abi::Storage);
+
+impl OwnedStorage {
+    /// # Safety
+    ///
+    /// The caller owns the storage, and gives it up.
+    pub(crate) unsafe fn new(storage: abi::Storage) -> Self {
+        Self(storage)
+    }
+}
+
+impl Drop for OwnedStorage {
+    fn drop(&mut self) {
+        if let Some(release) = self.0.release {
+            // SAFETY: the storage is ours, and its device is still alive.
+            unsafe { release(self.0.data) };
+        }
+    }
+}
+
+/// Lives in an `Arc`, and is passed around as a pointer to its first field.
+#[repr(C)]
+struct Handle {
+    raw: abi::Tensor,
+    shape: SmallVec<[usize; 4]>,
+    // Dropped before the device.
+    _storage: OwnedStorage,
+    device: Arc<DeviceInstance>,
+}
+
+// SAFETY: a handle is constant, and any thread may release storage.
+unsafe impl Send for Handle {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Handle {}
+
+/// Read from one place, so that it has one address and tells our handles from another host library's.
+static RELEASE: unsafe extern "C" fn(*const abi::Tensor) = release;
+
+/// The size in bytes of a tensor that may exist.
+pub(super) fn checked_len(spec: TensorSpec) -> Result<usize> {
+    if spec.dtype.name().is_none() {
+        return Err(Code::InvalidArgument
+            .because(format!("{} is not a type that this host knows", spec.dtype)));
+    }
+    if spec.shape.len() > MAX_RANK {
+        return Err(Code::InvalidArgument.because(format!(
+            "a tensor has at most {MAX_RANK} dimensions, not {}",
+            spec.shape.len()
+        )));
+    }
+    spec.byte_len()
+}
+
+pub(crate) fn new_tensor(scope: &Scope, spec: TensorSpec, storage: OwnedStorage) -> Result<Tensor> {
+    let Some(device) = scope.device.get().and_then(Weak::upgrade) else {
+        return Err(Code::FailedPrecondition
+            .because("tensors can be made only between a device's `create` and `destroy`"));
+    };
+    let mut raw = abi::Tensor::EMPTY;
+    (raw.dtype, raw.rank, raw.byte_len) =
+        (spec.dtype.to_raw(), spec.shape.len() as u32, checked_len(spec)?);
+    (raw.device, raw.data, raw.tag) =
+        (abi::Str::new(device.full_name.as_bytes()), storage.0.data, storage.0.tag);
+    raw.retain = Some(retain);
+    raw.release = Some(RELEASE);
+    raw.is_unique = Some(is_unique);
+    let handle = Arc::into_raw(Arc::new(Handle {
+        raw,
+        shape: spec.shape.into(),
+        _storage: storage,
+        device,
+    }))
+    .cast_mut();
+    // SAFETY: nobody else has the handle yet, and it never moves again. `into_raw` is not null.
+    unsafe {
+        (*handle).raw.shape = (*handle).shape.as_ptr();
+        Ok(Tensor::from_raw(NonNull::new_unchecked(handle.cast())))
+    }
+}
+
+/// The device of a tensor, unless another copy of the host library made it.
+pub(super) fn device_of(tensor: &Tensor) -> Option<&Arc<DeviceInstance>> {
+    // SAFETY: we hold a reference, and a handle with our `release` is a `Handle`.
+    unsafe {
+        let is_ours = (*tensor.as_raw())
+            .release
+            .is_some_and(|release| std::ptr::fn_addr_eq(release, RELEASE));
+        is_ours.then(|| &(*tensor.as_raw().cast::<Handle>()).device)
+    }
+}
+
+unsafe extern "C" fn retain(tensor: *const abi::Tensor) {
+    // SAFETY: the caller holds a reference to one of our handles.
+    unsafe { Arc::increment_strong_count(tensor.cast::<Handle>()) };
+}
+
+unsafe extern "C" fn release(tensor: *const abi::Tensor) {
+    // SAFETY: the caller gives up a reference to one of our handles.
+    unsafe { Arc::decrement_strong_count(tensor.cast::<Handle>()) };
+}
+
+unsafe extern "C" fn is_unique(tensor: *const abi::Tensor) -> u32 {
+    // SAFETY: the caller holds a reference to one of our handles, which this does not drop.
+    let handle = ManuallyDrop::new(unsafe { Arc::from_raw(tensor.cast::<Handle>()) });
+    let is_unique = Arc::strong_count(&handle) == 1;
+    // What the last other holder did must be over before the caller writes.
+    std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+    is_unique.into()
+}

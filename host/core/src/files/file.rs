@@ -1,0 +1,88 @@
+//! A file that is open for reading.
+
+use super::{Fallback, Files, Mount};
+use crate::{Error, Metadata, ReadRange, Result};
+use plugdock_sdk::{Call, Reader};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::Arc;
+
+/// A file that is open for reading. Any number of threads may use [`File::read_at`] at once. It has no
+/// buffer of its own, so wrap it in a [`std::io::BufReader`] for small reads.
+pub struct File {
+    pub(super) reader: Box<dyn Reader>,
+    pub(super) mount: Arc<Mount>,
+    pub(super) path: Vec<u8>,
+    pub(super) position: u64,
+    pub(super) files: Files,
+}
+
+impl File {
+    /// Fills `buffer` from `offset`, and returns how many bytes that was. It is fewer than asked only
+    /// at the end of the file.
+    #[inline]
+    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let call = self.files.call();
+        let result = call.check().and_then(|()| self.reader.read_at(&call, offset, buffer));
+        result.map_err(|error| self.failed("read", error))
+    }
+
+    /// Does [`File::read_at`] for each range, which some plugins do faster than one by one.
+    pub fn read_ranges(&self, ranges: &mut [ReadRange]) -> Result<()> {
+        let call = self.files.call();
+        let together = call.check().and_then(|()| self.reader.read_ranges(&call, ranges));
+        let result = together.or_fallback(|| {
+            ranges.iter_mut().try_for_each(|range| {
+                call.check()?;
+                self.reader
+                    .read_at(&call, range.offset, range.buffer)
+                    .map(|filled| range.filled = filled)
+            })
+        });
+        result.map_err(|error| self.failed("read", error))
+    }
+
+    /// Describes the file that was opened or, if the plugin cannot, what its path names now.
+    pub fn stat(&self) -> Result<Metadata> {
+        let call = self.files.call();
+        self.mount.at(&call, &self.path).run("stat", |fs, call, path| {
+            self.reader.stat(call).or_fallback(|| fs.stat(call, path))
+        })
+    }
+
+    #[cold]
+    fn failed(&self, verb: &str, error: Error) -> Error {
+        self.mount.at(&Call::new(), &self.path).failed(verb, error)
+    }
+}
+
+impl Read for File {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let filled = self.read_at(self.position, buffer)?;
+        self.position = self.position.saturating_add(filled as u64);
+        Ok(filled)
+    }
+}
+
+impl Seek for File {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let unseekable =
+            |reason| self.failed("seek in", crate::Code::InvalidArgument.because(reason));
+        let (base, distance) = match to {
+            SeekFrom::Start(offset) => (offset, 0),
+            SeekFrom::Current(distance) => (self.position, distance),
+            SeekFrom::End(distance) => {
+                (self.stat()?.size().ok_or_else(|| unseekable("its size is not known"))?, distance)
+            }
+        };
+        self.position = base
+            .checked_add_signed(distance)
+            .ok_or_else(|| unseekable("the position would be negative, or overflow"))?;
+        Ok(self.position)
+    }
+}
+
+impl std::fmt::Debug for File {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "File({})", self.mount.at(&Call::new(), &self.path))
+    }
+}

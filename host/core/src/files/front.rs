@@ -1,0 +1,212 @@
+//! The front end as a [`Filesystem`], for plugins that call back into the host.
+
+use super::location::Location;
+use super::tally::Tally;
+use super::{Mount, Uri};
+use crate::scope::{Nesting, Scope};
+use crate::{Code, Durability, Host, Metadata, OnExisting, Region, Result, WriteOptions};
+use plugdock_sdk::{Call, Capabilities, Entries, Failures, Filesystem, Path, Reader, Writer};
+use std::sync::Arc;
+
+pub(crate) enum Front {
+    /// Its paths are URIs of any scheme.
+    Uris(Host),
+    /// Its paths are one instance's own, and its compound entries are the fallbacks.
+    Fallbacks(Arc<Scope>),
+}
+
+impl Front {
+    fn at<T>(
+        &self,
+        call: &Call,
+        path: Path,
+        operation: impl FnOnce(Location) -> Result<T>,
+    ) -> Result<T> {
+        let (_nesting, bytes) = (Nesting::enter()?, path.as_bytes());
+        let (mount, path) = self.resolve(call, &bytes)?;
+        operation(mount.at(call, path))
+    }
+
+    fn between(
+        &self,
+        call: &Call,
+        from: Path,
+        to: Path,
+        operation: impl for<'a> FnOnce(Location<'a>, Location<'a>) -> Result<()>,
+    ) -> Result<()> {
+        self.at(call, from, |source| {
+            let bytes = to.as_bytes();
+            let (mount, path) = self.resolve(call, &bytes)?;
+            operation(source, mount.at(call, path))
+        })
+    }
+
+    fn resolve<'a>(&self, call: &Call, path: &'a &[u8]) -> Result<(Arc<Mount>, &'a [u8])> {
+        match self {
+            Self::Uris(host) => Mount::resolve(host, call, path),
+            Self::Fallbacks(scope) => match scope.mount() {
+                Some(mount) => Ok((mount, path)),
+                None => Err(Code::FailedPrecondition.because(
+                    "the fallbacks work only between a filesystem's `create` and `destroy`",
+                )),
+            },
+        }
+    }
+
+    fn only_fallbacks(&self) -> bool {
+        matches!(self, Self::Fallbacks(_))
+    }
+
+    /// Turns a path of the instance that serves `origin` into one of this filesystem.
+    fn outward(&self, origin: Path, path: Path) -> Vec<u8> {
+        match self {
+            Self::Uris(_) => {
+                Uri::new(origin.as_bytes()).with_path(path.as_bytes().to_vec()).to_bytes()
+            }
+            Self::Fallbacks(_) => path.as_bytes().to_vec(),
+        }
+    }
+}
+
+impl Filesystem for Front {
+    /// They depend on the path, so a caller learns them by trying.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::empty()
+    }
+
+    fn stat(&self, call: &Call, path: Path) -> Result<Metadata> {
+        self.at(call, path, |path| path.stat())
+    }
+
+    fn open(&self, call: &Call, path: Path) -> Result<Box<dyn Reader>> {
+        self.at(call, path, |path| path.open())
+    }
+
+    fn list(&self, call: &Call, path: Path, entries: &mut Entries) -> Result<()> {
+        self.at(call, path, |path| path.list(entries).into_result())
+    }
+
+    fn open_writer(
+        &self,
+        call: &Call,
+        path: Path,
+        options: WriteOptions,
+    ) -> Result<Box<dyn Writer>> {
+        self.at(call, path, |path| path.open_writer(options))
+    }
+
+    fn delete_file(&self, call: &Call, path: Path) -> Result<()> {
+        self.at(call, path, |path| path.delete_file())
+    }
+
+    fn create_dir(&self, call: &Call, path: Path, permissions: Option<u32>) -> Result<()> {
+        self.at(call, path, |path| path.create_dir(permissions))
+    }
+
+    fn delete_dir(&self, call: &Call, path: Path) -> Result<()> {
+        self.at(call, path, |path| path.delete_dir())
+    }
+
+    fn rename(&self, call: &Call, from: Path, to: Path, existing: OnExisting) -> Result<()> {
+        self.between(call, from, to, |source, target| source.rename(target, existing))
+    }
+
+    fn stat_link(&self, call: &Call, path: Path) -> Result<Metadata> {
+        self.at(call, path, |path| path.stat_link())
+    }
+
+    fn read_link(&self, call: &Call, path: Path) -> Result<Vec<u8>> {
+        self.at(call, path, |path| path.read_link())
+    }
+
+    fn create_link(&self, call: &Call, path: Path, target: Path) -> Result<()> {
+        self.at(call, path, |path| path.create_link(target.as_bytes()))
+    }
+
+    fn set_metadata(&self, call: &Call, path: Path, metadata: &Metadata) -> Result<()> {
+        self.at(call, path, |path| path.set_metadata(metadata))
+    }
+
+    fn sync_dir(&self, call: &Call, path: Path) -> Result<()> {
+        self.at(call, path, |path| path.sync_dir())
+    }
+
+    fn map(&self, call: &Call, path: Path) -> Result<Region> {
+        self.at(call, path, |path| {
+            if self.only_fallbacks() { path.read().map(Region::new) } else { path.map() }
+        })
+    }
+
+    fn copy(&self, call: &Call, from: Path, to: Path, durability: Durability) -> Result<()> {
+        self.between(call, from, to, |source, target| match self.only_fallbacks() {
+            true => source.copy_fallback(target, durability),
+            false => source.copy(target, durability),
+        })
+    }
+
+    fn move_path(&self, call: &Call, from: Path, to: Path) -> Result<()> {
+        let tally = Tally::new(call, None);
+        self.between(call, from, to, |source, target| match self.only_fallbacks() {
+            true => source.move_fallback(target, &tally),
+            false => source.move_path(target, &tally),
+        })
+    }
+
+    fn create_dirs(&self, call: &Call, path: Path) -> Result<()> {
+        self.at(call, path, |path| {
+            if self.only_fallbacks() { path.create_dirs_fallback() } else { path.create_dirs() }
+        })
+    }
+
+    fn delete_tree(&self, call: &Call, root: Path, failures: &mut Failures) -> Result<()> {
+        let failures =
+            &mut |path: Path, error| failures(Path::new(&self.outward(root, path)), error);
+        self.at(call, root, |root| {
+            if self.only_fallbacks() {
+                root.delete_tree_fallback(failures)
+            } else {
+                root.delete_tree(failures)
+            }
+        })
+    }
+
+    fn delete_many(&self, call: &Call, paths: &[Path], failures: &mut Failures) -> Result<()> {
+        paths.iter().try_for_each(|path| {
+            self.at(call, *path, |file| {
+                file.delete_many_fallback(&[file.path], &mut |_, error| failures(*path, error))
+            })
+        })
+    }
+
+    fn walk(
+        &self,
+        call: &Call,
+        root: Path,
+        entries: &mut Entries,
+        failures: &mut Failures,
+    ) -> Result<()> {
+        let failures =
+            &mut |path: Path, error| failures(Path::new(&self.outward(root, path)), error);
+        self.at(call, root, |root| {
+            if self.only_fallbacks() {
+                root.walk_fallback(entries, failures)
+            } else {
+                root.walk(entries, failures)
+            }
+        })
+    }
+
+    fn glob(&self, call: &Call, pattern: Path, entries: &mut Entries) -> Result<()> {
+        let kind_only = entries.kind_only();
+        let mut receive =
+            |path: Path, metadata: &Metadata| entries.emit(self.outward(pattern, path), metadata);
+        let entries = &mut Entries::new(&mut receive).with_kind_only(kind_only);
+        self.at(call, pattern, |pattern| {
+            if self.only_fallbacks() {
+                pattern.glob_fallback(entries)
+            } else {
+                pattern.glob(entries)
+            }
+        })
+    }
+}

@@ -1,0 +1,199 @@
+//! A path in an instance, and the plugin's basic entries on it.
+
+use super::{Fallback, Mount};
+use crate::{Capabilities, Code, Error, Metadata, OnExisting, Region, Result};
+use plugdock_sdk::{Call, Filesystem, Path, Reader};
+use std::fmt;
+
+/// A path in an instance, during one call. The compound operations on it are in modules of their own.
+#[derive(Clone, Copy)]
+pub(super) struct Location<'a> {
+    pub(super) mount: &'a Mount,
+    pub(super) call: &'a Call<'a>,
+    pub(super) path: Path<'a>,
+}
+
+impl fmt::Display for Location<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.mount.is_local {
+            true => self.plugin_path().fmt(f),
+            false => write!(f, "{}://{}", self.mount.scope.name, self.path),
+        }
+    }
+}
+
+impl<'a> Location<'a> {
+    /// Another path in the same instance.
+    pub(super) fn sibling<'b>(self, path: &'b (impl AsRef<[u8]> + ?Sized)) -> Location<'b>
+    where
+        'a: 'b,
+    {
+        self.mount.at(self.call, path)
+    }
+
+    /// The same path, for clearing up after a call that may have been cancelled.
+    pub(super) fn uncancellable(self) -> Self {
+        static UNWATCHED: Call = Call::new();
+        Self { call: &UNWATCHED, ..self }
+    }
+
+    pub(super) fn parent(self) -> Option<Self> {
+        let is_root_of_nested = !self.mount.is_local
+            && self.path.split_nested().is_some_and(|(_, rest)| rest.file_name().is_none());
+        Some(Self { path: self.path.parent().filter(|_| !is_root_of_nested)?, ..self })
+    }
+
+    pub(super) fn plugin_path(self) -> Path<'a> {
+        if self.mount.is_local && self.path.as_bytes().is_empty() {
+            Path::new(".")
+        } else {
+            self.path
+        }
+    }
+
+    pub(super) fn can(self, capabilities: Capabilities) -> bool {
+        self.mount.capabilities.contains(capabilities)
+    }
+
+    pub(super) fn shares_mount(self, other: Self) -> bool {
+        std::ptr::eq(self.mount, other.mount)
+    }
+
+    /// Whether two paths with this metadata are known to be one file.
+    pub(super) fn is_same_file(self, ours: &Metadata, other: Self, theirs: &Metadata) -> bool {
+        let same_plugin =
+            self.mount.scope.plugin.manifest.name == other.mount.scope.plugin.manifest.name;
+        match (ours.identity(), theirs.identity()) {
+            (Some(ours), Some(theirs)) => same_plugin && ours == theirs,
+            _ => {
+                self.shares_mount(other)
+                    && self.path.without_trailing_slashes() == other.path.without_trailing_slashes()
+            }
+        }
+    }
+
+    /// Says what was being done to this path.
+    pub(super) fn failed(self, verb: &str, error: impl Into<Error>) -> Error {
+        self.mount.scope.blame(error.into(), format_args!("{verb} {self}"))
+    }
+
+    pub(super) fn failed_towards(self, verb: &str, target: Self, error: Error) -> Error {
+        self.mount.scope.blame(error, format_args!("{verb} {self} to {target}"))
+    }
+
+    /// Calls one entry, unless the call is over.
+    pub(super) fn run<T>(
+        self,
+        verb: &str,
+        entry: impl FnOnce(&dyn Filesystem, &Call, Path) -> Result<T>,
+    ) -> Result<T> {
+        let result =
+            self.call.check().and_then(|()| entry(&*self.mount.fs, self.call, self.plugin_path()));
+        result.map_err(|error| self.failed(verb, error))
+    }
+
+    /// As `run`, for an entry that changes something.
+    pub(super) fn change<T>(
+        self,
+        verb: &str,
+        entry: impl FnOnce(&dyn Filesystem, &Call, Path) -> Result<T>,
+    ) -> Result<T> {
+        self.run(verb, |fs, call, path| match entry(fs, call, path) {
+            Err(error) if error.code() == Code::Unimplemented && !self.can(Capabilities::WRITE) => {
+                Err(Code::Unimplemented.because("the filesystem is read-only"))
+            }
+            result => result,
+        })
+    }
+
+    /// Offers a two-path operation to the plugin, which can only do it within one instance.
+    pub(super) fn run_towards(
+        self,
+        verb: &str,
+        target: Self,
+        entry: impl FnOnce(&dyn Filesystem, Path, Path) -> Result<()>,
+    ) -> Result<()> {
+        let result = match self.shares_mount(target) {
+            true => self
+                .call
+                .check()
+                .and_then(|()| entry(&*self.mount.fs, self.plugin_path(), target.plugin_path())),
+            false => Err(Code::Unimplemented.because("they are on different filesystems")),
+        };
+        result.map_err(|error| self.failed_towards(verb, target, error))
+    }
+
+    pub(super) fn stat(self) -> Result<Metadata> {
+        self.run("stat", |fs, call, path| fs.stat(call, path))
+    }
+
+    pub(super) fn stat_link(self) -> Result<Metadata> {
+        self.run("stat", |fs, call, path| {
+            fs.stat_link(call, path).or_fallback(|| fs.stat(call, path))
+        })
+    }
+
+    pub(super) fn open(self) -> Result<Box<dyn Reader>> {
+        self.run("open", |fs, call, path| fs.open(call, path))
+    }
+
+    pub(super) fn read_link(self) -> Result<Vec<u8>> {
+        self.run("read the link", |fs, call, path| fs.read_link(call, path))
+    }
+
+    pub(super) fn create_link(self, target: &[u8]) -> Result<()> {
+        self.change("create the link", |fs, call, path| {
+            fs.create_link(call, path, Path::new(target))
+        })
+    }
+
+    pub(super) fn set_metadata(self, metadata: &Metadata) -> Result<()> {
+        self.change("set the metadata of", |fs, call, path| fs.set_metadata(call, path, metadata))
+    }
+
+    pub(super) fn rename(self, target: Self, existing: OnExisting) -> Result<()> {
+        self.run_towards("rename", target, |fs, from, to| {
+            // A plugin that ignores the flag would replace the target.
+            if existing == OnExisting::Fail && !self.can(Capabilities::RENAME_NO_REPLACE) {
+                return Err(
+                    Code::Unimplemented.because("the filesystem cannot rename without replacing")
+                );
+            }
+            fs.rename(self.call, from, to, existing)
+        })
+    }
+
+    pub(super) fn map(self) -> Result<Region> {
+        self.run("map", |fs, call, path| fs.map(call, path))
+            .or_fallback(|| self.read().map(Region::new))
+    }
+
+    /// The whole content, however wrong the reported size is.
+    pub(super) fn read(self) -> Result<Vec<u8>> {
+        const FIRST_GUESS: usize = 16 << 10;
+        const LARGEST_STEP: usize = 64 << 20;
+        let reader = self.open()?;
+        let size =
+            reader.stat(self.call).ok().and_then(|metadata| usize::try_from(metadata.size()?).ok());
+        // One byte more shows the end without another read.
+        let mut step =
+            size.filter(|size| *size != 0).map_or(FIRST_GUESS, |size| size.saturating_add(1));
+        let mut content = Vec::new();
+        loop {
+            let (start, wanted) = (content.len(), step.min(LARGEST_STEP));
+            let too_large = |_| {
+                self.failed("read", Code::ResourceExhausted.because("it does not fit in memory"))
+            };
+            content.try_reserve(wanted).map_err(too_large)?;
+            content.resize(start + wanted, 0);
+            let filled = self.run("read", |_, call, _| {
+                reader.read_at(call, start as u64, &mut content[start..])
+            })?;
+            content.truncate(start + filled);
+            if filled < wanted {
+                return Ok(content);
+            }
+            step = if step > wanted { step - wanted } else { content.len() };
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! The filesystem front end: URIs in, fallbacks where a plugin has no entry, and errors that say what
+//! was being done.
+
+mod api;
+mod copy;
+mod copy_tree;
+mod delete;
+mod directories;
+mod file;
+mod front;
+mod glob;
+mod location;
+mod mount;
+mod move_path;
+mod pattern;
+mod staged;
+mod tally;
+mod uri;
+mod walk;
+mod writer;
+
+pub use api::{Entry, Files};
+pub use file::File;
+pub(crate) use front::Front;
+pub use mount::FilesystemInstance;
+pub(crate) use mount::Mount;
+pub use uri::{AsUri, Uri};
+pub use writer::FileWriter;
+
+use crate::{Code, Result};
+
+/// Adds to a result the two ways in which the front end carries on after an error.
+trait Fallback<T>: Sized {
+    /// `None` in place of an error with this code.
+    fn unless(self, code: Code) -> Result<Option<T>>;
+
+    fn or_fallback(self, fallback: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.unless(Code::Unimplemented)?.map_or_else(fallback, Ok)
+    }
+}
+
+impl<T> Fallback<T> for Result<T> {
+    fn unless(self, code: Code) -> Result<Option<T>> {
+        match self {
+            Err(error) if error.code() == code => Ok(None),
+            result => result.map(Some),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Filesystem instances, and finding the one for a URI.
+
+use super::location::Location;
+use crate::instances::Instance;
+use crate::plugins::Role;
+use crate::scope::Scope;
+use crate::{AsUri, Capabilities, Code, Host, Result, Uri};
+use plugdock_sdk::{Call, Filesystem, Path, import};
+use std::ops::Deref;
+use std::sync::Arc;
+
+pub(crate) struct Mount {
+    pub(super) fs: Box<dyn Filesystem>,
+    pub(super) scope: Arc<Scope>,
+    pub(super) capabilities: Capabilities,
+    /// Whether its paths are local ones: relative to the working directory, and with no authority.
+    pub(super) is_local: bool,
+}
+
+impl Instance for Mount {
+    fn scope(&self) -> &Scope {
+        &self.scope
+    }
+}
+
+impl Mount {
+    fn get(host: &Host, call: &Call, name: &str) -> Result<Arc<Self>> {
+        host.shared.instances.mounts.get_or_create(name, 0, || Self::create(host, call, name))
+    }
+
+    #[allow(unsafe_code)]
+    fn create(host: &Host, call: &Call, name: &str) -> Result<Arc<Self>> {
+        let scope = Scope::new(host, Role::Filesystem, name, 0)?;
+        let tables = scope.plugin.load()?;
+        // SAFETY: the tables were accepted, and the instance keeps its context alive.
+        let fs = unsafe { import::create_filesystem(tables, call, scope.context(), scope.clone()) }
+            .map_err(|error| scope.blame(error, format_args!("start {}://", scope.name)))?;
+        let mount = Arc::new(Self {
+            capabilities: fs.capabilities(),
+            is_local: scope.name == "file",
+            fs,
+            scope,
+        });
+        let _ = mount.scope.mount.set(Arc::downgrade(&mount));
+        Ok(mount)
+    }
+
+    pub(super) fn at<'a>(
+        &'a self,
+        call: &'a Call<'a>,
+        path: &'a (impl AsRef<[u8]> + ?Sized),
+    ) -> Location<'a> {
+        Location { mount: self, call, path: Path::new(path) }
+    }
+
+    /// The instance that serves `uri`, and the path within it.
+    pub(super) fn resolve<'a>(
+        host: &Host,
+        call: &Call,
+        uri: &'a impl AsUri,
+    ) -> Result<(Arc<Self>, &'a [u8])> {
+        let (scheme, mut path) = uri.uri_parts();
+        let unusable =
+            |error: crate::Error| error.context(format_args!("cannot use {}", Uri::new(uri)));
+        match scheme {
+            None if path.is_empty() => {
+                return Err(Code::InvalidArgument.because("an empty path names nothing"));
+            }
+            Some(scheme) if scheme.eq_ignore_ascii_case("file") => {
+                path = without_authority(path).map_err(unusable)?
+            }
+            _ => {}
+        }
+        Ok((Self::get(host, call, scheme.unwrap_or("file")).map_err(unusable)?, path))
+    }
+}
+
+fn without_authority(path: &[u8]) -> Result<&[u8]> {
+    match path.iter().position(|byte| *byte == b'/').map(|slash| path.split_at(slash)) {
+        Some((host, rest)) if host.is_empty() || host.eq_ignore_ascii_case(b"localhost") => {
+            Ok(rest)
+        }
+        _ => Err(Code::InvalidArgument
+            .because("a file URI has three slashes and an absolute path, as in file:///tmp/data")),
+    }
+}
+
+/// One plugin's filesystem as it is: with its own paths, its own errors and none of the host's
+/// fallbacks. For all but testing and forwarding a plugin, use [`Files`](crate::Files).
+#[derive(Clone)]
+pub struct FilesystemInstance {
+    mount: Arc<Mount>,
+    _host: Host,
+}
+
+impl Deref for FilesystemInstance {
+    type Target = dyn Filesystem;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.mount.fs
+    }
+}
+
+impl Host {
+    /// The instance behind a scheme or a mount's name.
+    pub fn filesystem(&self, scheme: &str) -> Result<FilesystemInstance> {
+        Ok(FilesystemInstance {
+            mount: Mount::get(self, &Call::new(), scheme)?,
+            _host: self.clone(),
+        })
+    }
+}

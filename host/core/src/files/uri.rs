@@ -1,0 +1,114 @@
+//! URIs: `scheme://authority/path`, or else a local path.
+
+use plugdock_sdk::Path;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+
+/// Names a file: `scheme://authority/path`, or else a local path.
+///
+/// The path is literal bytes: `%`, `#`, `?` and `*` are part of a name. It displays with control
+/// characters escaped.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Uri {
+    scheme: Option<String>,
+    path: Vec<u8>,
+}
+
+/// What can name a file. Text and bytes are parsed as a [`Uri`]; a [`std::path::Path`] is always local.
+pub trait AsUri {
+    /// The scheme, in any case, unless it is a local path; and the rest.
+    fn uri_parts(&self) -> (Option<&str>, &[u8]);
+}
+
+impl Uri {
+    /// Parses text, or takes a local path.
+    pub fn new(uri: impl AsUri) -> Self {
+        let (scheme, path) = uri.uri_parts();
+        Self { scheme: scheme.map(str::to_ascii_lowercase), path: path.to_vec() }
+    }
+
+    /// The scheme in lower case; `file` for a local path.
+    pub fn scheme(&self) -> &str {
+        self.scheme.as_deref().unwrap_or("file")
+    }
+
+    /// All that follows `scheme://`.
+    pub fn path(&self) -> Path<'_> {
+        Path::new(&self.path)
+    }
+
+    /// The URI of `name` below this one.
+    pub fn join(&self, name: impl AsRef<[u8]>) -> Self {
+        self.with_path(self.path().join(name))
+    }
+
+    pub(super) fn with_path(&self, path: Vec<u8>) -> Self {
+        Self { scheme: self.scheme.clone(), path }
+    }
+
+    /// Bytes that name the same file when they are parsed.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        match &self.scheme {
+            Some(scheme) => [scheme.as_bytes(), b"://", &self.path].concat(),
+            None if self.path.uri_parts().0.is_some() => [b"./", &self.path[..]].concat(),
+            None => self.path.clone(),
+        }
+    }
+}
+
+impl fmt::Display for Uri {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Path::new(&self.to_bytes()).fmt(f)
+    }
+}
+
+impl fmt::Debug for Uri {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{self}\"")
+    }
+}
+
+impl AsUri for Uri {
+    fn uri_parts(&self) -> (Option<&str>, &[u8]) {
+        (self.scheme.as_deref(), &self.path)
+    }
+}
+
+impl AsUri for [u8] {
+    fn uri_parts(&self) -> (Option<&str>, &[u8]) {
+        let in_scheme = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+.-".contains(byte);
+        let (scheme, rest) = self.split_at(self.iter().take_while(in_scheme).count());
+        match rest.strip_prefix(b"://") {
+            Some(path) if self[0].is_ascii_alphabetic() => (str::from_utf8(scheme).ok(), path),
+            _ => (None, self),
+        }
+    }
+}
+
+impl<T: AsUri + ?Sized> AsUri for &T {
+    fn uri_parts(&self) -> (Option<&str>, &[u8]) {
+        T::uri_parts(self)
+    }
+}
+
+macro_rules! as_uri {
+    ($($type:ty => |$this:ident| $parts:expr,)*) => {$(
+        impl AsUri for $type {
+            fn uri_parts(&self) -> (Option<&str>, &[u8]) {
+                let $this = self;
+                $parts
+            }
+        }
+    )*};
+}
+
+as_uri! {
+    str => |text| text.as_bytes().uri_parts(),
+    String => |text| text.as_bytes().uri_parts(),
+    Vec<u8> => |bytes| bytes[..].uri_parts(),
+    OsStr => |text| text.as_bytes().uri_parts(),
+    OsString => |text| text.as_bytes().uri_parts(),
+    std::path::Path => |path| (None, path.as_os_str().as_bytes()),
+    std::path::PathBuf => |path| (None, path.as_os_str().as_bytes()),
+}

@@ -1,0 +1,76 @@
+//! A file that is open for writing.
+
+use super::{Files, Mount};
+use crate::{Durability, Result};
+use plugdock_sdk::{Call, Writer};
+use std::io;
+use std::sync::Arc;
+
+/// A file that is open for writing. It is finished by [`FileWriter::commit`]: **dropping it aborts**,
+/// which undoes the modes create-new and replace. Once a write has failed, it cannot be committed.
+#[must_use = "a writer that is not committed is aborted"]
+pub struct FileWriter {
+    pub(super) writer: Box<dyn Writer>,
+    pub(super) mount: Arc<Mount>,
+    pub(super) path: Vec<u8>,
+    pub(super) files: Files,
+}
+
+impl FileWriter {
+    fn step<T>(&mut self, step: impl FnOnce(&mut dyn Writer, &Call) -> Result<T>) -> Result<T> {
+        let call = self.files.call();
+        self.mount.at(&call, &self.path).run("write", |_, call, _| step(&mut *self.writer, call))
+    }
+
+    /// Adds all of `bytes` to the end of the file.
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.step(|writer, call| writer.write(call, bytes))
+    }
+
+    /// The offset at which the next byte will land.
+    pub fn tell(&mut self) -> Result<u64> {
+        self.step(|writer, call| writer.tell(call))
+    }
+
+    /// Flushes, and makes the bytes so far durable.
+    pub fn sync(&mut self) -> Result<()> {
+        self.step(|writer, call| writer.sync(call))
+    }
+
+    /// Finishes the file.
+    pub fn commit(self) -> Result<()> {
+        self.commit_with(Durability::Eventual)
+    }
+
+    /// Finishes the file, durably if asked.
+    pub fn commit_with(self, durability: Durability) -> Result<()> {
+        let call = self.files.call();
+        self.mount
+            .at(&call, &self.path)
+            .run("write", |_, call, _| self.writer.commit(call, durability))
+    }
+
+    /// Does what dropping does, and reports a failure.
+    pub fn abort(self) -> Result<()> {
+        self.mount
+            .at(&Call::new(), &self.path)
+            .run("abort writing", |_, call, _| self.writer.abort(call))
+    }
+}
+
+impl io::Write for FileWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.append(bytes)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(self.step(|writer, call| writer.flush(call))?)
+    }
+}
+
+impl std::fmt::Debug for FileWriter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "FileWriter({})", self.mount.at(&Call::new(), &self.path))
+    }
+}

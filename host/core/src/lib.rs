@@ -1,0 +1,43 @@
+//! A plugin host for filesystems and devices.
+//!
+//! A [`Host`] checks a shared library's manifest, loads it, and offers its filesystems by URI scheme
+//! ([`Host::files`]) and its devices by name ([`Host::device`]). It comes with no plugin of its own.
+//!
+//! ```no_run
+//! # fn main() -> plugdock::Result<()> {
+//! let host = plugdock::Host::new();
+//! // SAFETY: we trust this library as we do our own code.
+//! unsafe { host.load("lib/plugdock/libplugdock_posix_plugin.so")? };
+//!
+//! let files = host.files();
+//! files.write("/tmp/greeting", b"hello")?;
+//! assert_eq!(files.read("file:///tmp/greeting")?, b"hello");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Plugins' log lines, and the host's own, go to [`tracing`].
+
+mod devices;
+mod files;
+mod host;
+mod instances;
+mod ops;
+mod options;
+mod plugins;
+mod scope;
+mod services;
+mod suggest;
+
+pub use devices::{Device, DeviceName, DeviceType, PreparedOp};
+pub use files::{AsUri, Entry, File, FileWriter, Files, FilesystemInstance, Uri};
+pub use host::{Host, HostBuilder};
+pub use plugdock_sdk as sdk;
+pub use plugdock_sdk::{
+    Attribute, Capabilities, Code, DType, DeviceInfo, Durability, Error, Kind, MemoryStats,
+    Metadata, Observer, OnExisting, OpRequest, ReadRange, Region, Result, Tensor, TensorSpec,
+    WriteMode, WriteOptions,
+};
+pub use plugins::{
+    Manifest, OptionInfo, OptionType, Origin, PluginInfo, SkippedFile, TableVersion, search_path,
+};

@@ -1,0 +1,147 @@
+//! Reading the TOML file.
+//!
+//! No message quotes the file's lines or values: any of them may be a secret.
+
+use super::invalid;
+use crate::Result;
+use crate::plugins::Role;
+use std::collections::HashSet;
+use std::io::Read;
+use std::path::Path;
+use toml::{Table, Value};
+
+const FORMAT: i64 = 1;
+const MAX_LEN: u64 = 1 << 20;
+
+/// Each setting in the file, as its target, key and value.
+pub(super) fn read(path: &Path) -> Result<Vec<[String; 3]>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(MAX_LEN + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_LEN {
+        return Err(invalid("it is larger than the limit of 1 MiB"));
+    }
+    let text = decode(&bytes).ok_or_else(|| invalid("it is not UTF-8 text; save it as UTF-8"))?;
+    let table: Table = text.parse().map_err(|error: toml::de::Error| {
+        let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start).min(text.len())];
+        let line = 1 + before.iter().filter(|byte| **byte == b'\n').count();
+        invalid(format!("line {line} is not valid TOML: {}", error.message()))
+    })?;
+    let mut entries = lower_cased(table)?;
+    // The version goes first, since another format's sections may mean something else.
+    if let Some(index) =
+        entries.iter().position(|(name, value)| name == "version" && !value.is_table())
+    {
+        match entries.remove(index).1 {
+            Value::Integer(FORMAT) => {}
+            Value::Integer(other) => {
+                return Err(invalid(format!(
+                    "it has version {other}, but this host reads version {FORMAT}"
+                )));
+            }
+            _ => {
+                return Err(invalid(format!(
+                    "`version` must be a number, as in `version = {FORMAT}`"
+                )));
+            }
+        }
+    }
+    let mut sections = Sections::default();
+    for (name, value) in entries {
+        match name.as_str() {
+            "mount" => sections.add_named(Role::Filesystem, &name, value)?,
+            "device" => sections.add_named(Role::Device, &name, value)?,
+            _ => sections.add(&name, section(&name, value)?, None)?,
+        }
+    }
+    Ok(sections.settings)
+}
+
+/// Editors on Windows save a byte order mark, and some save UTF-16.
+fn decode(bytes: &[u8]) -> Option<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks::<2>() {
+        (pairs, []) => {
+            String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok()
+        }
+        _ => None,
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+    }
+}
+
+fn lower_cased(table: Table) -> Result<Vec<(String, Value)>> {
+    let mut seen = HashSet::new();
+    let entries = table.into_iter().map(|(name, value)| {
+        let name = name.to_ascii_lowercase();
+        if !seen.insert(name.clone()) {
+            return Err(invalid(format!("{name:?} is given twice, in different letter case")));
+        }
+        Ok((name, value))
+    });
+    entries.collect()
+}
+
+fn section(name: &str, value: Value) -> Result<Vec<(String, Value)>> {
+    match value {
+        Value::Table(table) => lower_cased(table),
+        _ => Err(invalid(format!(
+            "{name:?} is not a section; options go under [SCHEME], [mount.NAME] or [device.NAME]"
+        ))),
+    }
+}
+
+#[derive(Default)]
+struct Sections {
+    names: HashSet<String>,
+    settings: Vec<[String; 3]>,
+}
+
+impl Sections {
+    fn add_named(&mut self, role: Role, group: &str, value: Value) -> Result<()> {
+        for (name, value) in section(group, value)? {
+            let (title, key) = (format!("{group}.{name}"), role.alias_key());
+            let entries = section(&title, value)?;
+            if !entries.iter().any(|(other, _)| other == key) {
+                return Err(invalid(format!(
+                    "[{title}] needs `{key} = \"...\"`, to say which {} it is an instance of",
+                    role.noun()
+                )));
+            }
+            self.add(&name, entries, Some(key))?;
+        }
+        Ok(())
+    }
+
+    fn add(
+        &mut self,
+        target: &str,
+        entries: Vec<(String, Value)>,
+        alias_key: Option<&str>,
+    ) -> Result<()> {
+        if !self.names.insert(target.to_owned()) {
+            return Err(invalid(format!("{target:?} has two sections")));
+        }
+        for (key, value) in entries {
+            if alias_key != Some(&key) && Role::BOTH.iter().any(|role| role.alias_key() == key) {
+                return Err(invalid(format!(
+                    "{target}.{key} is misplaced: `scheme` belongs in [mount.NAME], and `type` in [device.NAME]"
+                )));
+            }
+            let text = match value {
+                Value::String(text) => text,
+                Value::Integer(number) => number.to_string(),
+                Value::Float(number) => number.to_string(),
+                Value::Boolean(flag) => flag.to_string(),
+                _ => {
+                    return Err(invalid(format!(
+                        "{target}.{key} must be a string, a number, true or false"
+                    )));
+                }
+            };
+            self.settings.push([target.to_owned(), key, text]);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,14 @@
+//! Options: where they come from, and checking them against what plugins declare.
+
+mod config;
+mod settings;
+mod value;
+
+pub(crate) use settings::Settings;
+pub(crate) use value::Value;
+
+use crate::{Code, Error};
+
+fn invalid(reason: impl Into<std::borrow::Cow<'static, str>>) -> Error {
+    Code::InvalidArgument.because(reason)
+}

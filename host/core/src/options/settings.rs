@@ -1,0 +1,211 @@
+//! All that the user has set, in its order of precedence.
+
+use super::{Value, config, invalid};
+use crate::plugins::{Registry, Role, is_identifier, is_scheme, shown};
+use crate::suggest::{nearest, suggest};
+use crate::{Manifest, Result};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+/// Keys and values, by the scheme, device type or named instance that they are for.
+type Layer = BTreeMap<String, BTreeMap<String, String>>;
+
+#[derive(Default)]
+pub(crate) struct Settings {
+    given: Layer,
+    environment: BTreeMap<String, OsString>,
+    file: Layer,
+    file_name: String,
+}
+
+impl Settings {
+    pub(crate) fn new(
+        options: Vec<(String, String)>,
+        environment: bool,
+        file: Option<&Path>,
+    ) -> Result<Self> {
+        let mut settings = Self::default();
+        for (name, value) in options {
+            let name = name.trim().to_ascii_lowercase();
+            let Some((target, key)) = name.rsplit_once('.') else {
+                return Err(invalid(format!(
+                    "the option {name:?} does not say what it is for; write SCHEME.KEY"
+                )));
+            };
+            insert(&mut settings.given, [target.into(), key.into(), value])?;
+        }
+        if environment {
+            let named = std::env::vars_os()
+                .filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+            // Shells unset a variable for one command by making it empty.
+            settings.environment = named
+                .filter(|(name, value)| name.starts_with("PLUGDOCK_") && !value.is_empty())
+                .collect();
+        }
+        if let Some(path) = file {
+            settings.file_name = shown(path).to_string();
+            let read = config::read(path).and_then(|all| {
+                all.into_iter().try_for_each(|one| insert(&mut settings.file, one))
+            });
+            read.map_err(|error| {
+                error.context(format_args!("cannot read the config file {}", shown(path)))
+            })?;
+        }
+        Ok(settings)
+    }
+
+    fn alias(&self, role: Role, name: &str) -> Option<&str> {
+        [&self.given, &self.file]
+            .iter()
+            .find_map(|layer| layer.get(name)?.get(role.alias_key()))
+            .map(String::as_str)
+    }
+
+    /// The scheme or device type behind what users call `name`.
+    pub(crate) fn kind_of<'a>(&'a self, role: Role, name: &'a str) -> &'a str {
+        self.alias(role, name).unwrap_or(name)
+    }
+
+    /// The named instances, each with its kind.
+    pub(crate) fn aliases(&self, role: Role) -> Vec<(String, String)> {
+        let named = self
+            .targets()
+            .filter_map(|name| Some((name.to_owned(), self.alias(role, name)?.to_owned())));
+        named.collect()
+    }
+
+    fn targets(&self) -> impl Iterator<Item = &str> {
+        self.given
+            .keys()
+            .chain(self.file.keys().filter(|name| !self.given.contains_key(*name)))
+            .map(String::as_str)
+    }
+
+    /// The value of each option that has one, for the instance `name` of `kind`.
+    pub(crate) fn resolve(
+        &self,
+        name: &str,
+        kind: &str,
+        manifest: &Manifest,
+    ) -> Result<Vec<Value>> {
+        let declared = manifest.options_of(kind);
+        let in_file = format!(" in {}", self.file_name);
+        for (layer, place) in [(&self.given, ""), (&self.file, &in_file)] {
+            let mut keys = layer.get(name).into_iter().flat_map(BTreeMap::keys);
+            let is_known = |key: &str| {
+                declared.clone().any(|option| option.name == key)
+                    || Role::BOTH.iter().any(|role| role.alias_key() == key)
+            };
+            if let Some(key) = keys.find(|key| !is_known(key)) {
+                let remedy =
+                    suggest(key, "options", declared.clone().map(|option| option.name.as_str()));
+                return Err(invalid(format!(
+                    "{name}.{key}{place} is not an option of plugin {}; {remedy}",
+                    manifest.name
+                )));
+            }
+        }
+        let mut values = Vec::new();
+        for option in declared {
+            let (key, variable) = (&option.name, variable(name, &option.name));
+            let (text, source) =
+                if let Some(text) = self.given.get(name).and_then(|keys| keys.get(key)) {
+                    (text.as_str(), format!("option {name}.{key}"))
+                } else if let Some(text) = self.environment.get(&variable) {
+                    (
+                        text.to_str().ok_or_else(|| invalid(format!("{variable} is not UTF-8")))?,
+                        variable,
+                    )
+                } else if let Some(text) = self.file.get(name).and_then(|keys| keys.get(key)) {
+                    (text.as_str(), format!("option {name}.{key}{in_file}"))
+                } else if let Some(text) = &option.default {
+                    (text.as_str(), format!("the default of {name}.{key}"))
+                } else {
+                    continue;
+                };
+            values.push(Value::parse(option, text).map_err(|error| error.context(source))?);
+        }
+        Ok(values)
+    }
+
+    pub(crate) fn check(&self, registry: &Registry) -> Result<()> {
+        let kinds = || Role::BOTH.into_iter().flat_map(|role| registry.kinds(role));
+        let mut variables = Vec::new();
+        for name in self.targets().chain(kinds()) {
+            let mut served = false;
+            for role in Role::BOTH {
+                let kind = self.kind_of(role, name);
+                served |= registry.kinds(role).any(|other| other == kind);
+                if let Ok(plugin) = registry.serving(role, kind, self) {
+                    // A wrong variable is an error only once its instance is used.
+                    if self.given.contains_key(name) || self.file.contains_key(name) {
+                        self.resolve(name, kind, &plugin.manifest)?;
+                    }
+                    variables.extend(
+                        plugin.manifest.options_of(kind).map(|option| variable(name, &option.name)),
+                    );
+                }
+            }
+            if !served {
+                let kind =
+                    Role::BOTH.into_iter().find_map(|role| self.alias(role, name)).unwrap_or(name);
+                let fault = format!(
+                    "no plugin serves `{kind}`; {}",
+                    suggest(kind, "schemes and device types", kinds())
+                );
+                if self.given.contains_key(name) {
+                    return Err(invalid(format!("the options of {name} cannot be used: {fault}")));
+                }
+                // One file may serve machines with different plugins.
+                tracing::warn!("the section for {name} in {} is not used: {fault}", self.file_name);
+            }
+        }
+        for name in self.environment.keys().filter(|name| !variables.contains(name)) {
+            const PREFIX: usize = "PLUGDOCK_".len();
+            if let Some(meant) =
+                nearest(&name[PREFIX..], variables.iter().map(|name| &name[PREFIX..]))
+            {
+                tracing::warn!(
+                    "{} is not used; did you mean PLUGDOCK_{meant}?",
+                    name.escape_debug()
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn variable(name: &str, key: &str) -> String {
+    format!("PLUGDOCK_{name}_{key}").replace(['+', '.', '-'], "_").to_ascii_uppercase()
+}
+
+fn insert(layer: &mut Layer, [target, key, mut value]: [String; 3]) -> Result<()> {
+    if !(is_scheme(&target) || is_identifier(&target)) || !is_identifier(&key) {
+        let remedy = if key.contains('-') { "; write `_` for `-`" } else { "" };
+        return Err(invalid(format!(
+            "{:?} is not a valid name for an option{remedy}",
+            format!("{target}.{key}")
+        )));
+    }
+    if let Some(role) = Role::BOTH.into_iter().find(|role| role.alias_key() == key) {
+        value = value.trim().to_ascii_lowercase();
+        let (is_valid, allowed): (fn(&str) -> bool, _) = match role {
+            Role::Filesystem => (is_scheme, "`+`, `.` and `-`"),
+            Role::Device => (is_identifier, "`_`"),
+        };
+        if let Some(name) = [&target, &value].into_iter().find(|name| !is_valid(name)) {
+            return Err(invalid(format!(
+                "{name:?} cannot name a {}: use letters, digits, {allowed}",
+                role.noun()
+            )));
+        }
+        if role == Role::Filesystem && target == "file" && value != "file" {
+            return Err(invalid(
+                "a mount cannot be called `file`, which is the scheme of local paths",
+            ));
+        }
+    }
+    layer.entry(target).or_default().insert(key, value);
+    Ok(())
+}

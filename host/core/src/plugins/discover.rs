@@ -1,0 +1,79 @@
+//! Looking for libraries.
+
+use super::{Library, SkippedFile, refusal};
+use crate::{Code, Result};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs};
+
+/// Where the `plugdock` command looks for plugins, in order: the entries of `PLUGDOCK_PATH`,
+/// `plugdock/plugins` in the user's data directory, and `lib/plugdock` beside the directory of the
+/// running program.
+pub fn search_path() -> Vec<PathBuf> {
+    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let listed = env::var_os("PLUGDOCK_PATH").unwrap_or_default();
+    let data = absolute("XDG_DATA_HOME").or_else(|| Some(absolute("HOME")?.join(".local/share")));
+    let installed = env::current_exe()
+        .ok()
+        .and_then(|program| Some(program.parent()?.parent()?.join("lib/plugdock")));
+    let listed = env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty());
+    listed.chain(data.map(|data| data.join("plugdock/plugins"))).chain(installed).collect()
+}
+
+pub(crate) type Found = std::result::Result<Arc<Library>, SkippedFile>;
+
+/// The libraries in a directory, by name, or the one that `place` is. A missing place has none.
+///
+/// # Safety
+///
+/// As for [`Library::read`].
+#[allow(unsafe_code)]
+pub(crate) unsafe fn discover(place: &Path) -> Vec<Found> {
+    let read = |path: PathBuf| {
+        // SAFETY: the caller's promise.
+        let library = check_private(&path).and_then(|()| unsafe { Library::read(&path) });
+        library.map(Arc::new).map_err(|reason| SkippedFile { path, reason })
+    };
+    match candidates(place) {
+        Ok(paths) => paths.into_iter().map(read).collect(),
+        Err(error) if error.code() == Code::NotFound => Vec::new(),
+        Err(reason) => vec![Err(SkippedFile { path: place.into(), reason })],
+    }
+}
+
+fn candidates(place: &Path) -> Result<Vec<PathBuf>> {
+    if place.is_relative() {
+        return Err(refusal(
+            "a relative path is not searched, since it depends on the working directory; make it absolute",
+        ));
+    }
+    if !fs::metadata(place)?.is_dir() {
+        check_not_writable(place.parent().unwrap_or(place), "its directory")?;
+        return Ok(vec![place.into()]);
+    }
+    check_not_writable(place, "it")?;
+    let mut paths =
+        fs::read_dir(place)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "so"));
+    paths.sort();
+    Ok(paths)
+}
+
+fn check_private(path: &Path) -> Result<()> {
+    check_not_writable(path, "it")?;
+    if path.is_symlink() {
+        let target = path.canonicalize()?;
+        check_not_writable(target.parent().unwrap_or(&target), "the directory that it links into")?;
+    }
+    Ok(())
+}
+
+fn check_not_writable(path: &Path, what: &str) -> Result<()> {
+    if fs::metadata(path)?.mode() & 0o002 == 0 {
+        return Ok(());
+    }
+    Err(Code::PermissionDenied.because(format!(
+        "everyone may write to {what}, so anyone could plant code there; `chmod o-w` ends that"
+    )))
+}

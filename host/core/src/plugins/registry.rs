@@ -1,0 +1,258 @@
+//! The registered plugins, and who wins when two want the same name or scheme.
+
+use super::discover::Found;
+use super::{Library, Manifest, Role, refusal, shown};
+use crate::options::Settings;
+use crate::suggest::suggest;
+use crate::{Code, Error, Result};
+use plugdock_sdk::import::Tables;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// How a plugin came to be registered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// By [`Host::load`](crate::Host::load) or [`Host::register`](crate::Host::register).
+    Explicit,
+    /// By [`Host::discover`](crate::Host::discover).
+    Discovered,
+    /// By [`Host::register_builtin`](crate::Host::register_builtin).
+    BuiltIn,
+}
+
+/// A registered plugin.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PluginInfo {
+    /// What it says about itself.
+    pub manifest: Manifest,
+    /// Its library, unless it is linked into the program.
+    pub path: Option<PathBuf>,
+    /// How it came to be registered.
+    pub origin: Origin,
+    /// Whether this host has loaded it.
+    pub loaded: bool,
+}
+
+/// A file or directory that was found or named, but is not used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SkippedFile {
+    /// Where it is.
+    pub path: PathBuf,
+    /// Why it is not used.
+    pub reason: Error,
+}
+
+pub(crate) struct Plugin {
+    pub(crate) manifest: Manifest,
+    library: Arc<Library>,
+    index: usize,
+    origin: Origin,
+}
+
+impl Plugin {
+    /// Loads the library, if need be.
+    pub(crate) fn tables(&self) -> Result<&Tables> {
+        Ok(&self.library.tables()?[self.index])
+    }
+
+    /// As `tables`, with an error that names the library.
+    pub(crate) fn load(&self) -> Result<&Tables> {
+        self.tables().map_err(|error| error.context(format_args!("cannot load {self}")))
+    }
+
+    pub(crate) fn info(&self) -> PluginInfo {
+        let (path, loaded) = (self.library.path().map(Into::into), self.library.is_loaded());
+        PluginInfo { manifest: self.manifest.clone(), path, origin: self.origin, loaded }
+    }
+
+    fn serves(&self, role: Role, kind: &str) -> bool {
+        self.manifest.kinds(role).iter().any(|ours| ours == kind)
+    }
+
+    /// A scheme or device type that both want.
+    fn overlap<'a>(&'a self, other: &Self) -> Option<(Role, &'a str)> {
+        let kinds = Role::BOTH.into_iter().flat_map(|role| {
+            self.manifest.kinds(role).iter().map(move |kind| (role, kind.as_str()))
+        });
+        kinds.into_iter().find(|(role, kind)| other.serves(*role, kind))
+    }
+
+    /// Whether it is too late for another plugin to take its place.
+    fn is_settled(&self) -> bool {
+        self.origin == Origin::Explicit || self.library.is_loaded()
+    }
+}
+
+impl fmt::Display for Plugin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.library.path() {
+            Some(path) => write!(f, "{} ({})", self.manifest.name, shown(path)),
+            None => write!(f, "{} (built in)", self.manifest.name),
+        }
+    }
+}
+
+/// A snapshot. Registering makes a new one, so it is all or nothing.
+#[derive(Clone, Default)]
+pub(crate) struct Registry {
+    plugins: Vec<Arc<Plugin>>,
+    skipped: Vec<SkippedFile>,
+}
+
+impl Registry {
+    pub(crate) fn plugins(&self) -> &[Arc<Plugin>] {
+        &self.plugins
+    }
+
+    pub(crate) fn skipped(&self) -> &[SkippedFile] {
+        &self.skipped
+    }
+
+    /// This registry with a library's plugins, and who holds each of their names then.
+    pub(crate) fn with(
+        &self,
+        library: &Arc<Library>,
+        origin: Origin,
+    ) -> Result<(Self, Vec<Arc<Plugin>>)> {
+        let mut new = self.clone();
+        let winners = plugins_of(library, origin).map(|plugin| {
+            let winner = new.add(plugin);
+            if origin == Origin::Explicit {
+                new.check_claims(&winner).map(|()| winner)
+            } else {
+                Ok(winner)
+            }
+        });
+        let winners = winners.collect::<Result<_>>()?;
+        Ok((new, winners))
+    }
+
+    pub(crate) fn with_discovered(&self, found: &[Found]) -> Self {
+        let mut new = self.clone();
+        for found in found {
+            match found {
+                Ok(library) => {
+                    plugins_of(library, Origin::Discovered).for_each(|plugin| drop(new.add(plugin)))
+                }
+                Err(skipped) => new.skip(skipped.clone()),
+            }
+        }
+        new
+    }
+
+    /// Returns the plugin that has the name afterwards.
+    fn add(&mut self, mut new: Plugin) -> Arc<Plugin> {
+        let Some(index) =
+            self.plugins.iter().position(|old| old.manifest.name == new.manifest.name)
+        else {
+            self.plugins.push(Arc::new(new));
+            return self.plugins[self.plugins.len() - 1].clone();
+        };
+        let old = self.plugins[index].clone();
+        let same_library = old.library.is_same_as(&new.library);
+        if new.origin == Origin::Explicit && (same_library || !old.is_settled()) {
+            if same_library {
+                new.library = old.library.clone();
+            } else {
+                self.skip_shadowed(&old, &new);
+            }
+            self.plugins[index] = Arc::new(new);
+        } else if !same_library {
+            if new.origin == Origin::Explicit {
+                tracing::warn!("plugin {new} is not used: {old} has that name already");
+            }
+            self.skip_shadowed(&new, &old);
+        }
+        self.plugins[index].clone()
+    }
+
+    fn check_claims(&self, new: &Plugin) -> Result<()> {
+        let rivals = self
+            .plugins
+            .iter()
+            .filter(|old| old.manifest.name != new.manifest.name && old.is_settled());
+        match rivals.into_iter().find_map(|old| Some((old, new.overlap(old)?))) {
+            Some((old, (role, kind))) => Err(Code::AlreadyExists.because(format!(
+                "plugin {} claims the {} `{kind}`, which plugin {old} serves already",
+                new.manifest.name,
+                role.noun()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn skip_shadowed(&mut self, loser: &Plugin, winner: &Plugin) {
+        if let Some(path) = loser.library.path() {
+            let reason = Code::AlreadyExists
+                .because(format!("its plugin has the same name as {winner}, which comes first"));
+            self.skip(SkippedFile { path: path.into(), reason });
+        }
+    }
+
+    fn skip(&mut self, skipped: SkippedFile) {
+        if !self.skipped.contains(&skipped) {
+            tracing::info!(
+                "skipped {}: {}",
+                shown(&skipped.path),
+                plugdock_sdk::Path::new(skipped.reason.message())
+            );
+            self.skipped.push(skipped);
+        }
+    }
+
+    /// Every scheme, or every device type, that some plugin claims.
+    pub(crate) fn kinds(&self, role: Role) -> impl Iterator<Item = &str> {
+        self.plugins.iter().flat_map(move |plugin| plugin.manifest.kinds(role)).map(String::as_str)
+    }
+
+    pub(crate) fn serving(
+        &self,
+        role: Role,
+        kind: &str,
+        settings: &Settings,
+    ) -> Result<Arc<Plugin>> {
+        let claimants: Vec<_> =
+            self.plugins.iter().filter(|plugin| plugin.serves(role, kind)).collect();
+        let explicit = claimants.iter().find(|plugin| plugin.origin == Origin::Explicit);
+        let noun = role.noun();
+        match (explicit, &claimants[..]) {
+            (Some(plugin), _) | (None, [plugin]) => Ok(Arc::clone(plugin)),
+            (None, [first, second, ..]) => Err(refusal(format!(
+                "the {noun} `{kind}` is claimed by two plugins, {first} and {second}; remove one, or load one explicitly (--plugin)"
+            ))),
+            (None, []) => {
+                let aliases = settings.aliases(role);
+                let known = self.kinds(role).chain(aliases.iter().map(|(name, _)| name.as_str()));
+                let mut remedy =
+                    suggest(kind, &format!("{noun}s"), known.filter(|name| *name != kind));
+                if let Some(skipped) =
+                    self.skipped.iter().find(|skipped| skipped.reason.code() != Code::AlreadyExists)
+                {
+                    remedy += &format!(
+                        " (note that {} was skipped: {})",
+                        shown(&skipped.path),
+                        skipped.reason
+                    );
+                }
+                // Not `NotFound`, which would pass for a file that does not exist.
+                let code =
+                    if role == Role::Device { Code::NotFound } else { Code::InvalidArgument };
+                Err(code.because(format!("no plugin serves the {noun} `{kind}`; {remedy}")))
+            }
+        }
+    }
+}
+
+fn plugins_of(library: &Arc<Library>, origin: Origin) -> impl Iterator<Item = Plugin> {
+    let manifests = library.manifests.iter().cloned().enumerate();
+    manifests.map(move |(index, manifest)| Plugin {
+        manifest,
+        library: library.clone(),
+        index,
+        origin,
+    })
+}

@@ -1,0 +1,135 @@
+//! The host's side of one instance: what its context points to.
+
+use crate::devices::DeviceInstance;
+use crate::files::Mount;
+use crate::options::Value;
+use crate::plugins::{Plugin, Role};
+use crate::{Code, Error, Host, Result, services};
+use plugdock_sdk::abi::{self, Growable};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+
+pub(crate) struct Scope {
+    host: Host,
+    pub(crate) plugin: Arc<Plugin>,
+    /// What users call the instance.
+    pub(crate) name: String,
+    pub(crate) ordinal: usize,
+    pub(crate) mount: OnceLock<Weak<Mount>>,
+    pub(crate) device: OnceLock<Weak<DeviceInstance>>,
+    wraps_others: AtomicBool,
+    values: Vec<Value>,
+    raw: RawContext,
+}
+
+/// Points into the heap blocks of its scope's strings, which never change.
+struct RawContext {
+    context: abi::Context,
+    _kind: String,
+    _options: Vec<abi::OptionValue>,
+}
+
+#[allow(unsafe_code)]
+// SAFETY: it is constant, and points only to constant data that lives as long as it does.
+unsafe impl Send for RawContext {}
+#[allow(unsafe_code)]
+// SAFETY: as for `Send`.
+unsafe impl Sync for RawContext {}
+
+impl Scope {
+    /// Finds the plugin and the options of the instance that users call `name`.
+    pub(crate) fn new(host: &Host, role: Role, name: &str, ordinal: usize) -> Result<Arc<Self>> {
+        let (name, settings) = (name.to_ascii_lowercase(), &host.shared.settings);
+        let kind = settings.kind_of(role, &name).to_owned();
+        let plugin = host.shared.registry.load().serving(role, &kind, settings)?;
+        let values = settings.resolve(&name, &kind, &plugin.manifest)?;
+        let options: Vec<_> = values.iter().map(Value::to_raw).collect();
+        Ok(Arc::new_cyclic(|this: &Weak<Self>| {
+            let mut context = abi::Context::EMPTY;
+            context.kind = abi::Str::new(kind.as_bytes());
+            context.name = abi::Str::new(name.as_bytes());
+            context.ordinal = ordinal;
+            context.options = abi::Array::new(&options);
+            context.services = &services::TABLE;
+            context.host = this.as_ptr().cast_mut().cast();
+            Self {
+                host: host.unowned(),
+                plugin,
+                name,
+                ordinal,
+                mount: OnceLock::new(),
+                device: OnceLock::new(),
+                wraps_others: AtomicBool::new(false),
+                values,
+                raw: RawContext { context, _kind: kind, _options: options },
+            }
+        }))
+    }
+
+    pub(crate) fn context(&self) -> &abi::Context {
+        &self.raw.context
+    }
+
+    /// The filesystem instance, between its `create` and its `destroy`.
+    pub(crate) fn mount(&self) -> Option<Arc<Mount>> {
+        self.mount.get()?.upgrade()
+    }
+
+    pub(crate) fn is(&self, name: &str, ordinal: usize) -> bool {
+        self.ordinal == ordinal && self.name.eq_ignore_ascii_case(name)
+    }
+
+    /// The host, for an instance that is about to use others.
+    pub(crate) fn host_for_wrapper(&self) -> &Host {
+        self.wraps_others.store(true, Ordering::Relaxed);
+        &self.host
+    }
+
+    pub(crate) fn wraps_others(&self) -> bool {
+        self.wraps_others.load(Ordering::Relaxed)
+    }
+
+    /// Takes the instance's secrets out of text that its plugin wrote.
+    pub(crate) fn redact(&self, text: &str) -> String {
+        let secrets = self.values.iter().filter_map(Value::secret);
+        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+    }
+
+    /// Says what was being done, and by which plugin, in front of the plugin's own words.
+    #[cold]
+    pub(crate) fn blame(&self, error: Error, action: std::fmt::Arguments) -> Error {
+        let (plugin, cause) = (&self.plugin.manifest.name, self.redact(error.message()));
+        let message = format!("cannot {action} (plugin {plugin}): {cause}");
+        error.code().because(message).with_os_error(error.os_error().unwrap_or(0))
+    }
+}
+
+/// Counts how deep this thread is inside wrappers, so that one that wraps itself fails instead of
+/// overflowing the stack.
+pub(crate) struct Nesting(());
+
+thread_local! {
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
+}
+
+impl Nesting {
+    const LIMIT: u32 = 32;
+
+    pub(crate) fn enter() -> Result<Self> {
+        if DEPTH.get() >= Self::LIMIT {
+            let limit = Self::LIMIT;
+            return Err(Code::ResourceExhausted.because(format!(
+                "plugins are nested more than {limit} deep; does one wrap itself?"
+            )));
+        }
+        DEPTH.set(DEPTH.get() + 1);
+        Ok(Self(()))
+    }
+}
+
+impl Drop for Nesting {
+    fn drop(&mut self) {
+        DEPTH.set(DEPTH.get() - 1);
+    }
+}
