@@ -1,0 +1,120 @@
+//! Reading and mapping files.
+
+use crate::{metadata, sys, waiting};
+use plugdock_sdk::{Call, Code, Metadata, Reader, Region, Result};
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::{FileExt, FileTypeExt};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+/// The most that is read or written before the call is checked again.
+pub(crate) const STEP: usize = 8 << 20;
+
+pub(crate) struct OpenFile {
+    pub(crate) file: File,
+    pub(crate) stat: fs::Metadata,
+}
+
+impl OpenFile {
+    pub(crate) fn new(call: &Call, path: &Path) -> Result<Self> {
+        let file = waiting::open(call, path, File::options().read(true))?;
+        let stat = file.metadata()?;
+        if stat.is_dir() { Err(sys::errno(libc::EISDIR)) } else { Ok(Self { file, stat }) }
+    }
+
+    pub(crate) fn into_reader(self) -> Box<dyn Reader> {
+        match self.stat.is_file() || self.stat.file_type().is_block_device() {
+            true => Box::new(Seekable(self.file)),
+            false => Box::new(Stream { file: self.file, progress: Mutex::default() }),
+        }
+    }
+
+    pub(crate) fn into_region(mut self) -> Result<Region> {
+        if !self.stat.is_file() {
+            return Err(Code::FailedPrecondition.because("only a regular file can be mapped"));
+        }
+        // Files in /proc claim to be empty, and those in /sys cannot be mapped.
+        if self.stat.len() != 0 {
+            match sys::map(&self.file) {
+                Err(error) if error.raw_os_error() == Some(libc::ENODEV) => {}
+                mapped => return Ok(Region::new(mapped?)),
+            }
+        }
+        let mut content = Vec::new();
+        self.file.read_to_end(&mut content)?;
+        Ok(Region::new(content))
+    }
+}
+
+/// Fills `buffer`, unless the file ends first.
+#[inline]
+pub(crate) fn read_at(call: &Call, file: &File, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+    // No file reaches past this, and the system call refuses a range that does.
+    let wanted = (i64::MAX as u64).saturating_sub(offset).min(buffer.len() as u64) as usize;
+    let mut filled = 0;
+    while filled < wanted {
+        if filled > 0 {
+            call.check()?;
+        }
+        match file.read_at(&mut buffer[filled..wanted.min(filled + STEP)], offset + filled as u64) {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == ErrorKind::Interrupted => call.check()?,
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(filled)
+}
+
+struct Seekable(File);
+
+impl Reader for Seekable {
+    fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        read_at(call, &self.0, offset, buffer)
+    }
+
+    fn stat(&self, _: &Call) -> Result<Metadata> {
+        Ok(metadata::describe(&self.0.metadata()?))
+    }
+}
+
+/// A pipe or a character device, which can only be read forwards.
+struct Stream {
+    file: File,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    position: u64,
+    ended: bool,
+}
+
+impl Reader for Stream {
+    fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+        if offset < progress.position {
+            return Err(
+                Code::FailedPrecondition.because("a pipe or a device can only be read forwards")
+            );
+        }
+        let mut filled = 0;
+        while filled < buffer.len() && !progress.ended {
+            let to_skip = offset.saturating_sub(progress.position);
+            let end =
+                if to_skip == 0 { buffer.len() } else { to_skip.min(buffer.len() as u64) as usize };
+            let read = || (&self.file).read(&mut buffer[filled..end]);
+            let count = waiting::when_ready(call, &self.file, libc::POLLIN, read)?;
+            *progress = Progress { position: progress.position + count as u64, ended: count == 0 };
+            if to_skip == 0 {
+                filled += count;
+            }
+        }
+        Ok(filled)
+    }
+
+    fn stat(&self, _: &Call) -> Result<Metadata> {
+        Ok(metadata::describe(&self.file.metadata()?))
+    }
+}

@@ -1,0 +1,234 @@
+//! Writing files, in all four modes.
+
+use crate::reader::STEP;
+use crate::replacement::Replacement;
+use crate::{linux, metadata, sys, waiting};
+use plugdock_sdk::{Call, Code, Durability, Result, WriteMode, Writer};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+/// Writes smaller than this are gathered.
+const BUFFER: usize = 64 << 10;
+/// As many as the kernel follows.
+const MAX_LINKS: usize = 40;
+
+/// What a path leads to, once the links at its end are followed.
+pub(crate) struct Target {
+    pub(crate) path: PathBuf,
+    pub(crate) existing: Option<fs::Metadata>,
+    /// False for what is written in place: a device, a pipe, or another process's descriptor.
+    is_replaceable: bool,
+}
+
+impl Target {
+    pub(crate) fn find(path: &Path) -> Result<Self> {
+        let mut path = path.to_owned();
+        for _ in 0..MAX_LINKS {
+            let mut existing = if_found(fs::symlink_metadata(&path))?;
+            let mut is_replaceable = existing.as_ref().is_none_or(fs::Metadata::is_file);
+            if let Some(link) = existing.as_ref().filter(|stat| stat.is_symlink()) {
+                // The kernel goes first, so that it can refuse a link planted in a shared directory.
+                let followed = if_found(fs::metadata(&path))?;
+                if !linux::is_descriptor_link(link) {
+                    path = sys::directory_of(&path).join(fs::read_link(&path)?);
+                    continue;
+                }
+                (existing, is_replaceable) = (followed, false);
+            }
+            return match path.as_os_str().as_bytes() {
+                [] => Err(sys::errno(libc::ENOENT)),
+                [.., b'/'] | [.., b'/', b'.'] => Err(sys::errno(libc::EISDIR)),
+                _ => Ok(Self { path, existing, is_replaceable }),
+            };
+        }
+        Err(sys::errno(libc::ELOOP))
+    }
+}
+
+fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+pub(crate) struct Output {
+    pub(crate) file: File,
+    pub(crate) is_regular: bool,
+    ending: Ending,
+    buffer: Vec<u8>,
+    /// How many bytes have reached the file.
+    written: u64,
+    preallocated: u64,
+}
+
+enum Ending {
+    Swap(Replacement),
+    Claim(NewFile),
+    Leave { path: PathBuf, appends: bool },
+}
+
+/// A file made in the create-new mode, which is deleted on drop unless it is kept.
+struct NewFile {
+    path: PathBuf,
+    identity: Option<[u64; 2]>,
+}
+
+impl NewFile {
+    fn delete(&mut self) -> io::Result<()> {
+        // By now the name may be somebody else's.
+        match (self.identity.take(), if_found(fs::symlink_metadata(&self.path))?) {
+            (Some(ours), Some(stat)) if metadata::identity(&stat) == ours => {
+                fs::remove_file(&self.path)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for NewFile {
+    fn drop(&mut self) {
+        if self.identity.is_some() {
+            // The failure that led here is the one to report.
+            let _ = self.delete();
+        }
+    }
+}
+
+impl Output {
+    fn new(file: File, is_regular: bool, ending: Ending) -> Self {
+        Self { file, is_regular, ending, buffer: Vec::new(), written: 0, preallocated: 0 }
+    }
+
+    pub(crate) fn replacing(call: &Call, target: Target, permissions: Option<u32>) -> Result<Self> {
+        if !target.is_replaceable {
+            return Self::in_place(call, &target.path, WriteMode::Truncate, permissions);
+        }
+        let (file, replacement) = Replacement::start(target, permissions)?;
+        Ok(Self::new(file, true, Ending::Swap(replacement)))
+    }
+
+    pub(crate) fn in_place(
+        call: &Call,
+        path: &Path,
+        mode: WriteMode,
+        permissions: Option<u32>,
+    ) -> Result<Self> {
+        let (appends, must_be_new) = (mode == WriteMode::Append, mode == WriteMode::CreateNew);
+        let is_new = permissions.is_some() && (must_be_new || !path.try_exists()?);
+        let mut options = File::options();
+        options.write(true).create(true).create_new(must_be_new).append(appends);
+        options.truncate(mode == WriteMode::Truncate).mode(permissions.unwrap_or(0o666));
+        let file = waiting::open(call, path, &mut options).map_err(|error| match error.code() {
+            Code::AlreadyExists if path.is_dir() => sys::errno(libc::EISDIR),
+            _ => error,
+        })?;
+        let (stat, path) = (file.metadata()?, path.to_owned());
+        let ending = match must_be_new {
+            true => Ending::Claim(NewFile { path, identity: Some(metadata::identity(&stat)) }),
+            false => Ending::Leave { path, appends },
+        };
+        if let Some(permissions) = permissions.filter(|_| is_new) {
+            sys::set_mode(&file, permissions)?;
+        }
+        Ok(Self::new(file, stat.is_file(), ending))
+    }
+
+    /// Readies a file that nobody else is writing for about `len` bytes.
+    pub(crate) fn expect(&mut self, len: u64) {
+        if matches!(self.ending, Ending::Swap(_)) && linux::preallocate(&self.file, 0, len) {
+            self.preallocated = len;
+        }
+    }
+
+    fn put(&mut self, call: &Call, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            let write = || (&self.file).write(&bytes[..bytes.len().min(STEP)]);
+            let count = match self.is_regular {
+                true => call.check().and_then(|()| Ok(sys::retry(write)?)),
+                false => waiting::when_ready(call, &self.file, libc::POLLOUT, write),
+            }?;
+            if count == 0 {
+                return Err(sys::errno(libc::ENOSPC));
+            }
+            self.written += count as u64;
+            bytes = &bytes[count..];
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self, call: &Call, durability: Durability) -> Result<()> {
+        self.flush(call)?;
+        if self.written < self.preallocated {
+            self.file.set_len(self.written)?;
+        }
+        let is_durable = durability == Durability::Durable;
+        if is_durable {
+            sys::sync(&self.file)?;
+        }
+        // The last moment at which a cancelled write can leave the old content.
+        call.check()?;
+        let path = match self.ending {
+            Ending::Swap(replacement) => replacement.publish(self.file, durability)?,
+            Ending::Claim(mut new) => {
+                sys::close(self.file)?;
+                new.identity = None;
+                std::mem::take(&mut new.path)
+            }
+            Ending::Leave { path, .. } => {
+                sys::close(self.file)?;
+                if is_durable && self.is_regular { path.canonicalize()? } else { return Ok(()) }
+            }
+        };
+        if is_durable {
+            sys::sync_dir(sys::directory_of(&path))?;
+        }
+        Ok(())
+    }
+}
+
+impl Writer for Output {
+    fn write(&mut self, call: &Call, bytes: &[u8]) -> Result<()> {
+        if self.buffer.len() + bytes.len() >= BUFFER {
+            self.flush(call)?;
+        }
+        if bytes.len() >= BUFFER || !self.is_regular {
+            return self.put(call, bytes);
+        }
+        self.buffer.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn tell(&mut self, _: &Call) -> Result<u64> {
+        let appends = self.is_regular && matches!(self.ending, Ending::Leave { appends: true, .. });
+        Ok(if appends { self.file.metadata()?.len() } else { self.written }
+            + self.buffer.len() as u64)
+    }
+
+    fn commit(self: Box<Self>, call: &Call, durability: Durability) -> Result<()> {
+        self.finish(call, durability)
+    }
+
+    fn abort(mut self: Box<Self>, _: &Call) -> Result<()> {
+        match &mut self.ending {
+            Ending::Claim(new) => Ok(new.delete()?),
+            _ => Ok(()),
+        }
+    }
+
+    fn flush(&mut self, call: &Call) -> Result<()> {
+        let mut buffer = std::mem::take(&mut self.buffer);
+        self.put(call, &buffer)?;
+        buffer.clear();
+        self.buffer = buffer;
+        Ok(())
+    }
+
+    fn sync(&mut self, call: &Call) -> Result<()> {
+        self.flush(call)?;
+        Ok(sys::sync(&self.file)?)
+    }
+}
