@@ -1,0 +1,171 @@
+//! The Rust type behind each dtype, and the arithmetic that kernels need of it.
+
+use bytemuck::{Pod, Zeroable};
+use half::{bf16, f16};
+
+/// A byte that is true unless it is 0.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Bool(u8);
+
+impl Bool {
+    pub(crate) fn new(value: bool) -> Self {
+        Self(value.into())
+    }
+
+    pub(crate) fn get(self) -> bool {
+        self.0 != 0
+    }
+}
+
+pub(crate) trait Element: Pod + PartialOrd + Send + Sync {
+    const LOWEST: Self;
+    const HIGHEST: Self;
+
+    fn from_f64(value: f64) -> Self;
+    fn from_i64(value: i64) -> Self;
+    fn from_u64(value: u64) -> Self;
+
+    /// As ONNX's Cast. Integers wrap; a float that is out of an integer's range saturates.
+    fn cast<To: Element>(self) -> To;
+
+    /// Integers wrap.
+    fn times(self, other: Self) -> Self;
+
+    fn is_nan(self) -> bool {
+        self.partial_cmp(&self).is_none()
+    }
+}
+
+macro_rules! primitives {
+    ($($type:ident: $lowest:ident..$highest:ident, $from_wide:ident, $times:expr;)*) => {$(
+        #[allow(clippy::unnecessary_cast)]
+        impl Element for $type {
+            const LOWEST: Self = $type::$lowest;
+            const HIGHEST: Self = $type::$highest;
+
+            fn from_f64(value: f64) -> Self {
+                value as Self
+            }
+
+            fn from_i64(value: i64) -> Self {
+                value as Self
+            }
+
+            fn from_u64(value: u64) -> Self {
+                value as Self
+            }
+
+            fn cast<To: Element>(self) -> To {
+                To::$from_wide(self as _)
+            }
+
+            fn times(self, other: Self) -> Self {
+                $times(self, other)
+            }
+        }
+    )*};
+}
+
+primitives! {
+    f64: NEG_INFINITY..INFINITY, from_f64, std::ops::Mul::mul;
+    f32: NEG_INFINITY..INFINITY, from_f64, std::ops::Mul::mul;
+    i64: MIN..MAX, from_i64, i64::wrapping_mul;
+    i32: MIN..MAX, from_i64, i32::wrapping_mul;
+    i16: MIN..MAX, from_i64, i16::wrapping_mul;
+    i8: MIN..MAX, from_i64, i8::wrapping_mul;
+    u64: MIN..MAX, from_u64, u64::wrapping_mul;
+    u32: MIN..MAX, from_u64, u32::wrapping_mul;
+    u16: MIN..MAX, from_u64, u16::wrapping_mul;
+    u8: MIN..MAX, from_u64, u8::wrapping_mul;
+}
+
+macro_rules! halves {
+    ($($type:ident)*) => {$(
+        impl Element for $type {
+            const LOWEST: Self = $type::NEG_INFINITY;
+            const HIGHEST: Self = $type::INFINITY;
+
+            fn from_f64(value: f64) -> Self {
+                $type::from_f32(round_to_odd(value))
+            }
+
+            fn from_i64(value: i64) -> Self {
+                Element::from_f64(value as f64)
+            }
+
+            fn from_u64(value: u64) -> Self {
+                Element::from_f64(value as f64)
+            }
+
+            fn cast<To: Element>(self) -> To {
+                To::from_f64(self.to_f32().into())
+            }
+
+            fn times(self, other: Self) -> Self {
+                self * other
+            }
+        }
+    )*};
+}
+
+halves!(f16 bf16);
+
+/// Narrows so that a second, coarser rounding gives what a single one would have.
+fn round_to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    if f64::from(nearest) == value || !nearest.is_finite() {
+        return nearest;
+    }
+    let towards_zero = nearest.to_bits() - u32::from(f64::from(nearest).abs() > value.abs());
+    f32::from_bits(towards_zero | 1)
+}
+
+impl Element for Bool {
+    const LOWEST: Self = Self(0);
+    const HIGHEST: Self = Self(1);
+
+    fn from_f64(value: f64) -> Self {
+        Self::new(value != 0.0)
+    }
+
+    fn from_i64(value: i64) -> Self {
+        Self::new(value != 0)
+    }
+
+    fn from_u64(value: u64) -> Self {
+        Self::new(value != 0)
+    }
+
+    fn cast<To: Element>(self) -> To {
+        To::from_u64(self.get().into())
+    }
+
+    fn times(self, other: Self) -> Self {
+        Self::new(self.get() && other.get())
+    }
+}
+
+/// Evaluates `$body` with `$T` as the Rust type of a dtype, or returns `Unimplemented` if the dtype is
+/// not in the group.
+macro_rules! with_type {
+    ($T:ident = $dtype:expr, floats, $body:expr) => {
+        with_type!($T = $dtype, [F64 f64, F32 f32, F16 half::f16, BF16 half::bf16], $body)
+    };
+    ($T:ident = $dtype:expr, reals, $body:expr) => {
+        with_type!($T = $dtype, [
+            F64 f64, F32 f32, F16 half::f16, BF16 half::bf16, I64 i64, I32 i32, I16 i16, I8 i8,
+            U64 u64, U32 u32, U16 u16, U8 u8, BOOL $crate::element::Bool
+        ], $body)
+    };
+    ($T:ident = $dtype:expr, [$($name:ident $type:ty),*], $body:expr) => {
+        match $dtype {
+            $(plugdock_sdk::DType::$name => {
+                type $T = $type;
+                $body
+            })*
+            other => return Err(plugdock_sdk::Code::Unimplemented.because(format!("it has no kernel for {other}"))),
+        }
+    };
+}
+pub(crate) use with_type;
