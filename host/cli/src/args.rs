@@ -1,0 +1,213 @@
+//! The command line's grammar.
+
+use clap::error::ErrorKind;
+use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::PathBuf;
+
+/// Work with files and tensors through filesystem and device plugins.
+///
+/// A URI is scheme://authority/path; anything else is a local path. Exit codes: 0 done, 1 failed,
+/// 2 wrong usage.
+#[derive(Parser)]
+#[command(name = "plugdock", version)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: HostOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Host options")]
+pub(crate) struct HostOptions {
+    /// Load this library; its plugins outrank all others
+    #[arg(long = "plugin", value_name = "LIB")]
+    pub(crate) plugins: Vec<PathBuf>,
+    /// Set an option of a scheme, a device type or a named instance
+    #[arg(short = 'o', long = "option", value_name = "SCHEME.KEY=VALUE")]
+    options: Vec<String>,
+    /// Take options from this TOML file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    /// Log more; repeat for even more
+    #[arg(short, long, action = ArgAction::Count)]
+    pub(crate) verbose: u8,
+}
+
+impl HostOptions {
+    pub(crate) fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.options.iter().filter_map(|option| option.split_once('='))
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// List the plugins, and the files that were skipped
+    Plugins(Format),
+    /// List the devices, and why any type has none
+    Devices(Format),
+    /// Show a library's manifests without loading it; fail if they are refused
+    Inspect {
+        /// The shared library
+        #[arg(value_name = "LIB")]
+        library: PathBuf,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List a directory
+    Ls(Listing),
+    /// Describe a file or a directory
+    Stat {
+        /// What to describe
+        #[arg(value_hint = ValueHint::AnyPath)]
+        uri: OsString,
+        #[command(flatten)]
+        expansion: Expansion,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Write files to standard output
+    Cat {
+        /// Only the bytes from START up to, but not including, END; either may be left out
+        #[arg(long, value_name = "START:END", value_parser = byte_range)]
+        range: Option<Range<u64>>,
+        #[command(flatten)]
+        operands: Operands,
+    },
+    /// Copy files; a target is replaced only once its new content is whole
+    Cp {
+        /// Copy directories with all in them, and links as links
+        #[arg(short, short_alias = 'R', long)]
+        recursive: bool,
+        #[command(flatten)]
+        transfer: Transfer,
+    },
+    /// Move files and directories; a source is deleted only once its copy is durable
+    Mv(Transfer),
+    /// Delete files
+    Rm {
+        /// Delete directories with all in them, following no link
+        #[arg(short, short_alias = 'R', long)]
+        recursive: bool,
+        /// Do not mind what is missing
+        #[arg(short, long)]
+        force: bool,
+        #[command(flatten)]
+        operands: Operands,
+    },
+    /// Make directories
+    Mkdir {
+        /// Make missing parents too, and do not mind an existing directory
+        #[arg(short, long)]
+        parents: bool,
+        #[command(flatten)]
+        operands: Operands,
+    },
+    /// Summarise each tensor of a safetensors file
+    Tensors {
+        /// The file
+        #[arg(value_hint = ValueHint::FilePath)]
+        uri: OsString,
+        /// The device that does the arithmetic
+        #[arg(long, value_name = "NAME", default_value = "cpu")]
+        device: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print a script that completes this command in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args, Clone, Copy)]
+pub(crate) struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Args, Clone, Copy)]
+pub(crate) struct Expansion {
+    /// Expand *, ?, [..] and ** in URIs; quote them from the shell
+    #[arg(long)]
+    pub(crate) glob: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Listing {
+    /// Show kind, mode, size and modification time
+    #[arg(short, long)]
+    pub(crate) long: bool,
+    /// List everything below the directory, following no link
+    #[arg(short, short_alias = 'R', long)]
+    pub(crate) recursive: bool,
+    /// What to list
+    #[arg(default_value = ".", value_hint = ValueHint::AnyPath)]
+    pub(crate) uri: OsString,
+    #[command(flatten)]
+    pub(crate) expansion: Expansion,
+    #[command(flatten)]
+    pub(crate) format: Format,
+}
+
+#[derive(Args)]
+pub(crate) struct Operands {
+    /// What to work on
+    #[arg(value_name = "URI", required = true, value_hint = ValueHint::AnyPath)]
+    pub(crate) uris: Vec<OsString>,
+    #[command(flatten)]
+    pub(crate) expansion: Expansion,
+}
+
+#[derive(Args)]
+pub(crate) struct Transfer {
+    /// Where from
+    #[arg(value_name = "SRC", required = true, value_hint = ValueHint::AnyPath)]
+    pub(crate) sources: Vec<OsString>,
+    /// The new name, or an existing directory to put the sources in
+    #[arg(value_name = "DST", value_hint = ValueHint::AnyPath)]
+    pub(crate) target: OsString,
+    #[command(flatten)]
+    pub(crate) expansion: Expansion,
+}
+
+fn byte_range(text: &str) -> Result<Range<u64>, &'static str> {
+    const FORM: &str = "write two numbers of bytes, as in 100:200, 100: or :200";
+    let (start, end) = text.split_once(':').ok_or(FORM)?;
+    let bound =
+        |text: &str, absent| if text.is_empty() { Ok(absent) } else { text.parse().or(Err(FORM)) };
+    let range = bound(start, 0)?..bound(end, u64::MAX)?;
+    if range.start <= range.end { Ok(range) } else { Err("the start is after the end") }
+}
+
+/// The host options are taken before and after the command's name. They are not `global`, which would
+/// drop those before it whenever there were some after it.
+pub(crate) fn grammar() -> clap::Command {
+    CommandLine::command().mut_subcommands(HostOptions::augment_args)
+}
+
+pub(crate) fn parse() -> (HostOptions, Command) {
+    let matches = grammar().get_matches();
+    let CommandLine { command, mut options } =
+        CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if let Some((_, matches)) = matches.subcommand() {
+        let later = HostOptions::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
+        options.plugins.extend(later.plugins);
+        options.options.extend(later.options);
+        options.config = later.config.or(options.config);
+        options.verbose = options.verbose.saturating_add(later.verbose);
+    }
+    // Not quoted, since it may be a secret that lost its name.
+    if options.settings().filter(|(name, _)| name.contains('.')).count() != options.options.len() {
+        wrong_usage("-o takes SCHEME.KEY=VALUE, as in -o file.copy_method=buffer");
+    }
+    (options, command)
+}
+
+pub(crate) fn wrong_usage(message: &str) -> ! {
+    grammar().error(ErrorKind::InvalidValue, message).exit()
+}

@@ -1,0 +1,99 @@
+//! `plugdock cat`, and the two directions of `-` in `cp`.
+
+use crate::operands::is_dash;
+use crate::{output, progress, report, signals};
+use plugdock::{Code, Error, Files, Result, Uri};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::ops::Range;
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+
+const CHUNK: usize = 256 << 10;
+
+pub(super) fn run(files: &Files, uris: &[Uri], range: Option<Range<u64>>) -> Result<()> {
+    let (mut out, range) = (output::stdout()?, range.unwrap_or(0..u64::MAX));
+    // An output that has failed once is not tried with the next file.
+    let mut broken = None;
+    let own_output =
+        out.metadata().ok().filter(|stat| stat.is_file()).map(|stat| [stat.dev(), stat.ino()]);
+    report::each(uris, |uri| {
+        if broken.is_some() {
+            return Ok(());
+        }
+        let write = |bytes: &[u8]| {
+            out.write_all(bytes).map_err(|error| broken.insert(output::unwritable(error)).clone())
+        };
+        match is_dash(uri) {
+            true => read_stdin(range.clone(), own_output, write),
+            false => read_file(files, uri, range.clone(), own_output, write),
+        }
+    });
+    Ok(())
+}
+
+pub(super) fn stdin_to(files: &Files, target: &Uri) -> Result<()> {
+    let mut writer = files.overwrite(target)?;
+    read_stdin(0..u64::MAX, None, |bytes| {
+        writer.append(bytes).map(|()| progress::advance(bytes.len() as u64))
+    })?;
+    writer.commit()
+}
+
+/// Appending a file to itself would go on until the disk was full.
+fn feeds_itself(name: impl std::fmt::Display) -> Error {
+    Code::FailedPrecondition
+        .because(format!("cannot write {name} to standard output: they are the same file"))
+}
+
+fn read_file(
+    files: &Files,
+    uri: &Uri,
+    mut range: Range<u64>,
+    own_output: Option<[u64; 2]>,
+    mut write: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let file = files.open(uri)?;
+    if own_output.is_some() && file.stat()?.identity() == own_output {
+        return Err(feeds_itself(uri));
+    }
+    let mut buffer = vec![0; CHUNK];
+    while !range.is_empty() {
+        let wanted = (range.end - range.start).min(CHUNK as u64) as usize;
+        let filled = file.read_at(range.start, &mut buffer[..wanted])?;
+        write(&buffer[..filled])?;
+        range.start = if filled < wanted { range.end } else { range.start + filled as u64 };
+    }
+    Ok(())
+}
+
+fn read_stdin(
+    range: Range<u64>,
+    own_output: Option<[u64; 2]>,
+    mut write: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let unreadable = |error| Error::from(error).context("cannot read standard input");
+    let input = File::from(io::stdin().as_fd().try_clone_to_owned().map_err(unreadable)?);
+    if input.metadata().is_ok_and(|stat| Some([stat.dev(), stat.ino()]) == own_output) {
+        return Err(feeds_itself("standard input"));
+    }
+    let (mut input, mut buffer, mut to_skip) = (input.take(range.end), vec![0; CHUNK], range.start);
+    while input.limit() > 0 {
+        signals::wait_for_input();
+        if signals::is_interrupted() {
+            return Err(Code::Cancelled.into());
+        }
+        match input.read(&mut buffer) {
+            Ok(0) => break,
+            Ok(count) => {
+                let skipped = to_skip.min(count as u64);
+                to_skip -= skipped;
+                write(&buffer[skipped as usize..count])?;
+            }
+            Err(error)
+                if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
+            Err(error) => return Err(unreadable(error)),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! `plugdock stat`
+
+use super::entry;
+use crate::args::{Expansion, Format};
+use crate::output::{self, cells, insert_bytes};
+use crate::{operands, report};
+use plugdock::{Files, Kind, Result, Uri};
+use serde_json::{Map, Value};
+use std::ffi::OsStr;
+
+pub(super) fn run(files: &Files, word: &OsStr, expansion: Expansion, format: Format) -> Result<()> {
+    let mut described = Vec::new();
+    let uris = operands::expand_one(files, word, expansion)?;
+    report::each(uris, |uri| describe(files, &uri).map(|object| described.push(object)));
+    match &described[..] {
+        all if format.json && expansion.glob => output::print_json(all),
+        [one] if format.json => output::print_json(one),
+        all => output::print(|out| {
+            all.iter().enumerate().try_for_each(|(index, object)| {
+                let known = object.iter().filter(|(key, value)| *key != "name" && !value.is_null());
+                let rows = known
+                    .map(|(key, value)| cells([key, value.as_str().unwrap_or(&value.to_string())]));
+                write!(out, "{}", if index == 0 { "" } else { "\n" })?;
+                output::table(out, "<<", &rows.collect::<Vec<_>>())
+            })
+        }),
+    }
+}
+
+/// A link is followed if it leads anywhere.
+fn describe(files: &Files, uri: &Uri) -> Result<Map<String, Value>> {
+    let (name, metadata) = (uri.path().file_name().unwrap_or_default(), files.stat_link(uri)?);
+    if metadata.kind() != Kind::Link {
+        return Ok(entry::json(uri, name, &metadata));
+    }
+    let mut object = entry::json(uri, name, &files.stat(uri).unwrap_or(metadata));
+    insert_bytes(&mut object, "link", &files.read_link(uri)?);
+    Ok(object)
+}

@@ -1,0 +1,52 @@
+//! From the words on the command line to the URIs that they stand for.
+
+use crate::args::Expansion;
+use crate::report;
+use plugdock::{Code, Entry, Files, Result, Uri};
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+
+/// Stands for standard input or output.
+pub(crate) fn is_dash(uri: &Uri) -> bool {
+    *uri == Uri::new("-")
+}
+
+/// What matches a pattern, which must be something.
+pub(crate) fn matches(files: &Files, pattern: &OsStr) -> Result<Vec<Entry>> {
+    let found = files.glob(pattern)?;
+    if found.is_empty() {
+        return Err(Code::NotFound.because(format!("nothing matches {}", Uri::new(pattern))));
+    }
+    Ok(found)
+}
+
+pub(crate) fn expand_one(files: &Files, word: &OsStr, expansion: Expansion) -> Result<Vec<Uri>> {
+    if !expansion.glob || word == "-" {
+        return Ok(vec![Uri::new(word)]);
+    }
+    // A file that is called `-` is not standard input.
+    let plain = |entry: Entry| if is_dash(&entry.uri) { Uri::new("./-") } else { entry.uri };
+    Ok(matches(files, word)?.into_iter().map(plain).collect())
+}
+
+/// Every pattern is expanded before any work starts, as a shell would do it.
+pub(crate) fn expand(files: &Files, words: &[OsString], expansion: Expansion) -> Vec<Uri> {
+    let mut uris = Vec::new();
+    report::each(words, |word| expand_one(files, word, expansion).map(|found| uris.extend(found)));
+    uris
+}
+
+/// Leaves out what will have gone with a directory, or with an equal match, by its turn.
+pub(crate) fn outermost(mut uris: Vec<Uri>) -> Vec<Uri> {
+    let mut seen = HashSet::new();
+    uris.retain(|uri| {
+        let bare = uri.path().without_trailing_slashes();
+        let key = |path: plugdock::sdk::Path| (uri.scheme().to_owned(), path.as_bytes().to_vec());
+        let climbs = bare.segments().any(|segment| segment == b"..");
+        let is_inside = !climbs
+            && std::iter::successors(bare.parent(), |path| path.parent())
+                .any(|path| seen.contains(&key(path)));
+        !is_inside && seen.insert(key(bare))
+    });
+    uris
+}

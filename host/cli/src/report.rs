@@ -1,0 +1,55 @@
+//! Errors and logs, which go to standard error.
+
+use crate::output::printable;
+use crate::{progress, signals};
+use plugdock::{Code, Error, Result};
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+use tracing::Level;
+
+static FAILED: AtomicBool = AtomicBool::new(false);
+
+/// Prints an error, and makes the command fail once it has done what else it can.
+pub(crate) fn failure(error: &Error) {
+    FAILED.store(true, Ordering::Relaxed);
+    if error.code() != Code::Cancelled || !signals::is_interrupted() {
+        // If this fails there is nobody left to tell.
+        let _ = Stderr.write_all(format!("plugdock: {}\n", printable(error.message())).as_bytes());
+    }
+}
+
+/// Does `work` for each item, whatever becomes of the others.
+pub(crate) fn each<T>(items: impl IntoIterator<Item = T>, mut work: impl FnMut(T) -> Result<()>) {
+    for item in items.into_iter().take_while(|_| !signals::is_interrupted()) {
+        work(item).unwrap_or_else(|error| failure(&error));
+    }
+}
+
+pub(crate) fn exit_code() -> ExitCode {
+    if FAILED.load(Ordering::Relaxed) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+pub(crate) fn start_logging(verbosity: u8) {
+    let levels = [Level::WARN, Level::INFO, Level::DEBUG];
+    let level = levels.get(usize::from(verbosity)).copied().unwrap_or(Level::TRACE);
+    tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_writer(|| Stderr)
+        .without_time()
+        .with_target(false)
+        .init();
+}
+
+/// Standard error, with any progress bar out of the way.
+struct Stderr;
+
+impl Write for Stderr {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        progress::suspended(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

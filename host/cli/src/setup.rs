@@ -1,0 +1,39 @@
+//! Making the host that the command line asks for.
+
+use crate::args::HostOptions;
+use plugdock::{Host, Result};
+use std::env;
+use std::path::PathBuf;
+
+#[allow(unsafe_code)]
+pub(crate) fn host(options: &HostOptions) -> Result<Host> {
+    let mut builder = Host::builder().environment();
+    for (name, value) in options.settings() {
+        builder = builder.option(name, value);
+    }
+    if let Some(path) = options.config.clone().or_else(default_config) {
+        builder = builder.config_file(path);
+    }
+    let host = builder.build()?;
+    // SAFETY: the user vouches for a library by naming it, or by installing it on the search path.
+    unsafe {
+        options.plugins.iter().try_for_each(|library| host.load(library).map(drop))?;
+        host.discover(plugdock::search_path());
+    }
+    #[cfg(feature = "builtin")]
+    for plugin in [&plugdock_posix::PLUGIN, &plugdock_cpu::PLUGIN] {
+        host.register_builtin(plugin)?;
+    }
+    host.check_options()?;
+    Ok(host)
+}
+
+fn default_config() -> Option<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let absolute = |name| variable(name).filter(|path| path.is_absolute());
+    variable("PLUGDOCK_CONFIG").or_else(|| {
+        let directory =
+            absolute("XDG_CONFIG_HOME").or_else(|| Some(absolute("HOME")?.join(".config")))?;
+        Some(directory.join("plugdock/config.toml")).filter(|path| path.exists())
+    })
+}
