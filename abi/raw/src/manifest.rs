@@ -15,7 +15,7 @@ pub const MANIFEST_FORMAT: u32 = 1;
 pub const RECORD_END: u32 = 0;
 /// Exactly once. Texts: the name (`[a-z][a-z0-9_]*`, as in the symbols), the version, a description.
 pub const RECORD_PLUGIN: u32 = 1;
-/// One for each table that the plugin was built against. Its kind is `RECORD_TABLE` plus a
+/// One for each table that the plugin was built against. Its kind is this number plus a
 /// `PLUGDOCK_TABLE_*` number. A: the ABI number. B: the API number.
 pub const RECORD_TABLE: u32 = 0x100;
 /// Text: a URI scheme that the plugin serves (`[a-z][a-z0-9+.-]*`).

@@ -1,0 +1,73 @@
+//! The tree that users install.
+
+use crate::shell::{Run, cargo, root, target};
+use anyhow::{Context, Result};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const PLUGINS: [&str; 2] = ["posix", "cpu"];
+
+/// Builds and stages everything. The command has no built-in plugin, so it really loads the libraries.
+pub(crate) fn stage() -> Result<PathBuf> {
+    let mut build =
+        cargo(["build", "--release", "--locked", "--no-default-features", "-p", "plugdock-cli"]);
+    build.args(PLUGINS.map(|name| format!("--package=plugdock-{name}-plugin"))).run()?;
+    let (built, staged) = (target()?.join("release"), target()?.join("dist"));
+    if staged.exists() {
+        fs::remove_dir_all(&staged)?;
+    }
+    install(&built.join("plugdock"), &staged.join("bin"), 0o755)?;
+    for name in PLUGINS {
+        install(
+            &built.join(format!("libplugdock_{name}_plugin.so")),
+            &staged.join("lib/plugdock"),
+            0o755,
+        )?;
+    }
+    install(&root().join("abi/raw/include/plugdock_plugin.h"), &staged.join("include"), 0o644)?;
+    install(&root().join("LICENSE"), &staged, 0o644)?;
+    Ok(staged)
+}
+
+/// The modes are set outright: under a lax umask, discovery would skip the plugins.
+fn install(file: &Path, directory: &Path, mode: u32) -> Result<()> {
+    let copy = directory.join(file.file_name().context("not a file")?);
+    fs::create_dir_all(directory)?;
+    fs::set_permissions(directory, fs::Permissions::from_mode(0o755))?;
+    fs::copy(file, &copy).with_context(|| format!("cannot copy {}", file.display()))?;
+    Ok(fs::set_permissions(copy, fs::Permissions::from_mode(mode))?)
+}
+
+pub(crate) fn pack(staged: &Path) -> Result<()> {
+    let version = Command::new(staged.join("bin/plugdock")).arg("--version").read()?;
+    let name = format!(
+        "{}-{}-{}",
+        version.trim().replace(' ', "-"),
+        std::env::consts::ARCH,
+        std::env::consts::OS
+    );
+    let tarball = target()?.join(format!("{name}.tar.gz"));
+    Command::new("tar")
+        .args([
+            "--create",
+            "--gzip",
+            "--sort=name",
+            "--owner=0",
+            "--group=0",
+            "--numeric-owner",
+            "--mode=go-w",
+        ])
+        .arg(format!("--transform=s,^dist,{name},"))
+        .args([
+            Path::new("--file"),
+            &tarball,
+            Path::new("--directory"),
+            &target()?,
+            Path::new("dist"),
+        ])
+        .run()?;
+    println!("{}", tarball.display());
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! `cargo xtask`: building, testing and measuring plugdock.
+
+mod dist;
+mod python;
+mod shell;
+
+use anyhow::{Context, Result};
+use shell::{Run, cargo, root};
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+const USAGE: &str = "\
+cargo xtask run -- ARGUMENTS...     build everything, and run plugdock
+cargo xtask test [--full] [FILTER]  set up and run the tests; --full adds the slow ones
+cargo xtask lint                    rustfmt, clippy, rustdoc, ruff and mypy
+cargo xtask dist                    stage target/dist, and pack it
+cargo xtask bench [FILTER]          measure the staged build against its peers
+cargo xtask header                  regenerate plugdock_plugin.h";
+
+fn main() -> ExitCode {
+    let mut arguments = std::env::args_os().skip(1);
+    let task = arguments.next().unwrap_or_default();
+    let rest: Vec<_> = arguments.collect();
+    let outcome = match task.to_str() {
+        Some("run") => run(&rest),
+        Some("test") => test(&rest),
+        Some("lint") => lint(),
+        Some("dist") => dist::stage().and_then(|staged| dist::pack(&staged)),
+        Some("bench") => bench(&rest),
+        Some("header") => header(),
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("xtask: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn run(arguments: &[OsString]) -> Result<()> {
+    let arguments = arguments.strip_prefix(&["--".into()]).unwrap_or(arguments);
+    Err(Command::new(dist::stage()?.join("bin/plugdock")).args(arguments).exec())
+        .context("cannot run plugdock")
+}
+
+fn test(arguments: &[OsString]) -> Result<()> {
+    let (full, filters): (Vec<_>, Vec<_>) =
+        arguments.iter().partition(|argument| *argument == "--full");
+    // The tests' build script turns what is absent here into tests that are reported as skipped.
+    let mut command = cargo(["test", "--workspace", "--locked", "--"]);
+    let python = python::environment()?.join("python");
+    match python::download_model(&python) {
+        Ok(model) => drop(command.env("PLUGDOCK_TEST_MODEL", model)),
+        Err(error) => eprintln!("xtask: the tests on the real model are skipped: {error:#}"),
+    }
+    if !full.is_empty() {
+        command.env("PLUGDOCK_TEST_DIST", dist::stage()?);
+    }
+    command.env("PLUGDOCK_TEST_PYTHON", python).args(filters).run()
+}
+
+fn lint() -> Result<()> {
+    cargo(["fmt", "--all", "--check"]).run()?;
+    cargo(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]).run()?;
+    cargo(["doc", "--no-deps", "--locked", "-p", "plugdock", "-p", "plugdock-sdk"])
+        .env("RUSTDOCFLAGS", "-D warnings")
+        .run()?;
+    let tools = python::environment()?;
+    let tool = |name, arguments: &[&str]| {
+        Command::new(tools.join(name)).args(arguments).current_dir(root()).run()
+    };
+    tool("ruff", &["check", "--no-cache"])?;
+    tool("ruff", &["format", "--check", "--no-cache"])?;
+    tool("mypy", &[])
+}
+
+fn bench(filters: &[OsString]) -> Result<()> {
+    let staged = dist::stage()?;
+    cargo(["run", "--release", "--locked", "-p", "plugdock-bench", "--"])
+        .arg(staged)
+        .args(filters)
+        .run()
+}
+
+fn header() -> Result<()> {
+    let text = cargo(["run", "--quiet", "-p", "plugdock-header"]).read()?;
+    Ok(std::fs::write(root().join("abi/raw/include/plugdock_plugin.h"), text)?)
+}

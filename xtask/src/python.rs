@@ -1,0 +1,42 @@
+//! The Python tools that the tests and the linters need, and the model that the tests read.
+
+use crate::shell::{Run, root, target};
+use anyhow::Result;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The directory of the environment's programs. It is made again whenever the requirements change.
+pub(crate) fn environment() -> Result<PathBuf> {
+    let (home, requirements) =
+        (target()?.join("venv"), root().join("tests/python/requirements.txt"));
+    let (programs, installed) = (home.join("bin"), home.join("requirements.txt"));
+    if fs::read(&installed).ok() != Some(fs::read(&requirements)?) {
+        Command::new("python3").args(["-m", "venv", "--clear"]).arg(&home).run()?;
+        Command::new(programs.join("python"))
+            .args([
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "--disable-pip-version-check",
+                "--requirement",
+            ])
+            .arg(&requirements)
+            .run()?;
+        fs::copy(requirements, installed)?;
+    }
+    Ok(programs)
+}
+
+pub(crate) fn download_model(python: &Path) -> Result<PathBuf> {
+    let directory = target()?.join("models/all-MiniLM-L6-v2");
+    let model = directory.join("model.safetensors");
+    if !model.exists() {
+        Command::new(python)
+            .arg(root().join("tests/python/download_model.py"))
+            .arg(directory)
+            .run()?;
+    }
+    Ok(model)
+}
