@@ -82,10 +82,9 @@ fn lint() -> Result<()> {
 
 fn bench(filters: &[OsString]) -> Result<()> {
     let staged = dist::stage()?;
-    cargo(["run", "--release", "--locked", "-p", "plugdock-bench", "--"])
-        .arg(staged)
-        .args(filters)
-        .run()
+    cargo(["build", "--release", "--locked", "-p", "plugdock-bench", "-p", "plugdock-null-plugin"])
+        .run()?;
+    Command::new(shell::target()?.join("release/plugdock-bench")).arg(staged).args(filters).run()
 }
 
 fn header() -> Result<()> {

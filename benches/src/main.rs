@@ -1,0 +1,54 @@
+//! Measures the staged build against its peers. `cargo xtask bench [FILTER]` runs it.
+
+mod calls;
+mod copies;
+mod discovery;
+mod measure;
+#[path = "../null/src/null.rs"]
+mod null;
+
+use anyhow::{Context, Result};
+use plugdock::sdk;
+use std::path::{Path, PathBuf};
+
+pub(crate) struct Bench {
+    /// The tree that `cargo xtask dist` stages.
+    dist: PathBuf,
+    /// An empty directory on the disk that holds the build.
+    scratch: tempfile::TempDir,
+}
+
+impl Bench {
+    fn posix_library(&self) -> PathBuf {
+        self.dist.join("lib/plugdock/libplugdock_posix_plugin.so")
+    }
+
+    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+}
+
+type Benchmark = fn(&Bench) -> Result<()>;
+
+const ALL: &[(&str, Benchmark)] = &[
+    ("call", calls::overhead),
+    ("read", calls::cached_read),
+    ("copy-large", copies::large),
+    ("copy-small", copies::small),
+    ("copy-sparse", copies::sparse),
+    ("discovery", discovery::run),
+];
+
+fn main() -> Result<()> {
+    let mut arguments = std::env::args().skip(1);
+    let dist = PathBuf::from(arguments.next().context("usage: plugdock-bench DIST [FILTER]")?)
+        .canonicalize()?;
+    let filter = arguments.next().unwrap_or_default();
+    let chosen: Vec<_> = ALL.iter().filter(|(name, _)| name.contains(&filter)).collect();
+    anyhow::ensure!(!chosen.is_empty(), "no benchmark has {filter:?} in its name");
+    for (name, benchmark) in chosen {
+        println!("{name}");
+        benchmark(&Bench { scratch: tempfile::tempdir_in(dist.join(".."))?, dist: dist.clone() })?;
+    }
+    Ok(())
+}
