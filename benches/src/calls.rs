@@ -58,7 +58,8 @@ pub(crate) fn cached_read(bench: &Bench) -> Result<()> {
     const BLOCK: usize = 4096;
     const BLOCKS: u64 = 16 << 10;
     let path = bench.path("data");
-    std::fs::write(&path, vec![1; BLOCK * BLOCKS as usize])?;
+    let written = std::fs::File::create(&path)?;
+    (0..BLOCKS).try_for_each(|index| written.write_all_at(&[1; BLOCK], index * BLOCK as u64))?;
     let (ours, bare) =
         (host_with(bench.posix_library())?.files().open(&path)?, std::fs::File::open(&path)?);
     let timed = |threads, read: &(dyn Fn(u64, &mut [u8]) -> Option<usize> + Sync)| {

@@ -58,7 +58,8 @@ pub(crate) fn seconds(command: &mut Command) -> Result<f64> {
     Ok(start.elapsed().as_secs_f64())
 }
 
-/// The most memory that the command had resident, in MiB.
+/// The most memory that the command had resident, in MiB. Linux counts what its parent had before it, so
+/// no benchmark may hold much.
 #[allow(unsafe_code, clippy::zombie_processes)]
 pub(crate) fn peak_memory(command: &mut Command) -> Result<f64> {
     let (child, mut status) = (command.spawn()?.id() as i32, 0);

@@ -403,7 +403,7 @@ struct PlugdockHostTable {
 #define PLUGDOCK_KNOWN_IDENTITY 8
 
 // The room for a version token. Hash one that is longer.
-#define PLUGDOCK_VERSION_MAX 96
+#define PLUGDOCK_VERSION_MAX 64
 
 // An entry sink's flag: only the kinds are wanted, so the rest may be left out where it costs.
 #define PLUGDOCK_ENTRIES_KIND_ONLY 1

@@ -22,7 +22,7 @@ pub const KNOWN_MODE: u32 = 4;
 pub const KNOWN_IDENTITY: u32 = 8;
 
 /// The room for a version token. Hash one that is longer.
-pub const VERSION_MAX: usize = 96;
+pub const VERSION_MAX: usize = 64;
 
 /// An entry sink's flag: only the kinds are wanted, so the rest may be left out where it costs.
 pub const ENTRIES_KIND_ONLY: u64 = 1;

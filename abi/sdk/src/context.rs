@@ -144,7 +144,7 @@ impl Context {
         unsafe {
             let tables = Tables::copy(self.0.services.tables)?;
             invoke(call, |call| open(self.0.host, call, &mut handle))?;
-            Ok(import::filesystem(&tables, handle, ()))
+            Ok(Box::new(import::filesystem(&tables, handle, ())))
         }
     }
 

@@ -67,7 +67,7 @@ impl Code {
     /// An error of this kind. A plugin's message states the cause: the host adds the operation, the
     /// path and the plugin.
     pub fn because(self, message: impl Into<Cow<'static, str>>) -> Error {
-        Error { code: self, os_error: 0, message: message.into() }
+        Error::new(self, None, message.into())
     }
 
     fn of_errno(errno: i32) -> Self {
@@ -134,47 +134,91 @@ impl Code {
 }
 
 /// A failure. Make one with [`Code::because`], or from a [`Code`] or an [`io::Error`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error {
+#[derive(Clone)]
+pub struct Error(Repr);
+
+/// Two whole words, so that a small result travels in registers. A bare code allocates nothing: it is
+/// how an absent entry answers, on the way to a success.
+#[derive(Clone)]
+enum Repr {
+    Bare(isize),
+    Full(Box<Details>),
+}
+
+#[derive(Clone)]
+struct Details {
     code: Code,
     os_error: i32,
     message: Cow<'static, str>,
 }
 
 impl Error {
+    #[cold]
+    fn new(code: Code, os_error: Option<i32>, message: Cow<'static, str>) -> Self {
+        Self(Repr::Full(Box::new(Details { code, os_error: os_error.unwrap_or(0), message })))
+    }
+
     /// What kind of failure it was.
     pub fn code(&self) -> Code {
-        self.code
+        match &self.0 {
+            Repr::Bare(raw) => Code::from_raw(*raw as abi::Code),
+            Repr::Full(details) => details.code,
+        }
     }
 
     /// The errno behind it, if there is one.
     pub fn os_error(&self) -> Option<i32> {
-        (self.os_error != 0).then_some(self.os_error)
+        self.details().map(|details| details.os_error).filter(|errno| *errno != 0)
     }
 
     /// What went wrong, for people.
     pub fn message(&self) -> &str {
-        if self.message.is_empty() { self.code.plain_words() } else { &self.message }
+        Some(self.given_message())
+            .filter(|text| !text.is_empty())
+            .unwrap_or(self.code().plain_words())
     }
 
     /// The same error with an errno.
     pub fn with_os_error(self, os_error: i32) -> Self {
-        Self { os_error, ..self }
+        Self::new(self.code(), Some(os_error), self.into_message())
     }
 
     /// The same error with another code.
     pub fn with_code(self, code: Code) -> Self {
-        Self { code, ..self }
+        Self::new(code, self.os_error(), self.into_message())
     }
 
     /// The same error, with `context` and a colon in front of its message.
     pub fn context(self, context: impl fmt::Display) -> Self {
-        Self { message: format!("{context}: {}", self.message()).into(), ..self }
+        Self::new(self.code(), self.os_error(), format!("{context}: {}", self.message()).into())
     }
 
     /// The message as it was given, which may be empty.
     pub(crate) fn given_message(&self) -> &str {
-        &self.message
+        self.details().map_or("", |details| &details.message)
+    }
+
+    fn details(&self) -> Option<&Details> {
+        if let Repr::Full(details) = &self.0 { Some(details) } else { None }
+    }
+
+    fn into_message(self) -> Cow<'static, str> {
+        if let Repr::Full(details) = self.0 { details.message } else { "".into() }
+    }
+}
+
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        (self.code(), self.os_error(), self.message())
+            == (other.code(), other.os_error(), other.message())
+    }
+}
+
+impl Eq for Error {}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.code(), self.message())
     }
 }
 
@@ -187,8 +231,9 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 impl From<Code> for Error {
+    #[inline]
     fn from(code: Code) -> Self {
-        code.because("")
+        Self(Repr::Bare(code.to_raw() as isize))
     }
 }
 
@@ -212,7 +257,7 @@ impl From<Error> for io::Error {
         use io::ErrorKind::*;
         let of_errno = error.os_error().map(|errno| Self::from_raw_os_error(errno).kind());
         // Never `Interrupted`: the standard library would retry a cancelled call for ever.
-        let kind = of_errno.filter(|kind| *kind != Interrupted).unwrap_or(match error.code {
+        let kind = of_errno.filter(|kind| *kind != Interrupted).unwrap_or(match error.code() {
             Code::NotFound => NotFound,
             Code::AlreadyExists => AlreadyExists,
             Code::PermissionDenied | Code::Unauthenticated => PermissionDenied,

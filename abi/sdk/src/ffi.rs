@@ -95,22 +95,42 @@ pub(crate) fn flag(flags: u32, known: u32) -> Result<bool> {
 /// `source` is null, or points to a struct of this kind that is as long as it says.
 #[inline]
 pub unsafe fn read<T: Growable>(source: *const T) -> Result<T> {
+    // SAFETY: the caller's promise.
+    unsafe { whole(source).map_or_else(|| read_shorter(source), |value| Ok(*value)) }
+}
+
+/// Borrows a struct that has every field which this side knows. Copying one that was only just
+/// written would stall the processor for longer than the rest of a call takes.
+///
+/// # Safety
+///
+/// As for [`read`], during `'a`.
+#[inline(always)]
+pub(crate) unsafe fn whole<'a, T: Growable>(source: *const T) -> Option<&'a T> {
+    let is_usable = !source.is_null() && source.is_aligned();
+    // SAFETY: the struct starts with its size, and is that long.
+    unsafe { (is_usable && source.cast::<usize>().read() >= size_of::<T>()).then(|| &*source) }
+}
+
+/// [`read`] for what [`whole`] refuses.
+///
+/// # Safety
+///
+/// As for [`read`].
+#[cold]
+#[inline(never)]
+pub(crate) unsafe fn read_shorter<T: Growable>(source: *const T) -> Result<T> {
     check_span(source, 1)?;
-    // SAFETY: the struct starts with its size, no more than that is read, and any prefix of its
-    // fields followed by zeros is valid.
-    unsafe {
-        let size = source.cast::<usize>().read();
-        if size >= size_of::<T>() {
-            return Ok(source.read());
-        }
-        // Half a pointer must not be copied.
-        if size == 0 || !size.is_multiple_of(size_of::<usize>()) {
-            return Err(breach("a struct with an impossible size crossed the ABI"));
-        }
-        let mut value = T::EMPTY;
-        (&raw mut value).cast::<u8>().copy_from_nonoverlapping(source.cast(), size);
-        Ok(value)
+    // SAFETY: the struct starts with its size.
+    let size = unsafe { source.cast::<usize>().read() }.min(size_of::<T>());
+    // Half a pointer must not be copied.
+    if size == 0 || !size.is_multiple_of(size_of::<usize>()) {
+        return Err(breach("a struct with an impossible size crossed the ABI"));
     }
+    let mut value = T::EMPTY;
+    // SAFETY: `source` has `size` bytes, and any prefix of its fields followed by zeros is valid.
+    unsafe { (&raw mut value).cast::<u8>().copy_from_nonoverlapping(source.cast(), size) };
+    Ok(value)
 }
 
 /// As [`read`], but refuses a request that sets a field which this side does not know.
@@ -136,14 +156,19 @@ pub(crate) unsafe fn read_request<T: Growable>(source: *const T) -> Result<T> {
 /// # Safety
 ///
 /// `target` is null, or points to a writable struct of this kind that is as long as it says.
+#[inline]
 pub(crate) unsafe fn write<T: Growable>(target: *mut T, value: &T) -> Result<()> {
     check_span(target, 1)?;
     const SIZE_FIELD: usize = size_of::<usize>();
     // SAFETY: the caller's promise; at most the smaller of the two sizes is written.
     unsafe {
-        let len = target.cast::<usize>().read().min(size_of::<T>()).saturating_sub(SIZE_FIELD);
         let fields = std::ptr::from_ref(value).cast::<u8>().add(SIZE_FIELD);
-        target.cast::<u8>().add(SIZE_FIELD).copy_from_nonoverlapping(fields, len);
+        let copy = |len| target.cast::<u8>().add(SIZE_FIELD).copy_from_nonoverlapping(fields, len);
+        match target.cast::<usize>().read() {
+            // A constant length needs no call to `memcpy`.
+            size if size >= size_of::<T>() => copy(size_of::<T>() - SIZE_FIELD),
+            size => copy(size.saturating_sub(SIZE_FIELD)),
+        }
     }
     Ok(())
 }

@@ -81,7 +81,7 @@ impl Metadata {
         self
     }
 
-    /// Sets a token that changes when the content does. One of more than 96 bytes is hashed.
+    /// Sets a token that changes when the content does. One of more than 64 bytes is hashed.
     pub fn with_version(mut self, version: impl AsRef<[u8]>) -> Self {
         let version = version.as_ref();
         if version.len() > abi::VERSION_MAX {
@@ -148,16 +148,26 @@ impl Metadata {
     }
 
     /// Checks what the other side of the ABI wrote.
-    pub(crate) fn from_raw(mut raw: abi::Metadata) -> Result<Self> {
-        let fault = if raw.kind == 0 {
+    #[inline]
+    pub(crate) fn from_raw(raw: abi::Metadata) -> Result<Self> {
+        let mut metadata = Self(raw);
+        metadata.check().map(|()| metadata)
+    }
+
+    /// As `from_raw`, in place.
+    #[inline]
+    pub(crate) fn check(&mut self) -> Result<()> {
+        let fault = if self.0.kind == 0 {
             "the metadata has no kind"
-        } else if raw.version_len > abi::VERSION_MAX {
+        } else if self.0.version_len > abi::VERSION_MAX {
             "the metadata's version is longer than its field"
-        } else if raw.modified_nanos >= 1_000_000_000 {
+        } else if self.0.modified_nanos >= 1_000_000_000 {
             "the metadata's nanoseconds are a second or more"
         } else {
-            raw.struct_size = size_of::<abi::Metadata>();
-            return Ok(Self(raw));
+            if self.0.struct_size != size_of::<abi::Metadata>() {
+                self.0.struct_size = size_of::<abi::Metadata>();
+            }
+            return Ok(());
         };
         Err(Code::Internal.because(fault))
     }

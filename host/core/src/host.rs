@@ -1,5 +1,6 @@
 //! The host: what an embedder makes first.
 
+use crate::files::KnownMounts;
 use crate::instances::Instances;
 use crate::options::Settings;
 use crate::plugins::{Library, Registry, discover};
@@ -16,7 +17,7 @@ use std::sync::Arc;
 pub struct Host {
     pub(crate) shared: Arc<Shared>,
     /// Absent in the copies that instances hold, which would otherwise keep each other alive.
-    _owner: Option<Arc<Owner>>,
+    owner: Option<Arc<Owner>>,
 }
 
 /// Nothing here is behind a lock: plugins call back into the host, and a forked child must not find a
@@ -27,11 +28,16 @@ pub(crate) struct Shared {
     pub(crate) instances: Instances,
 }
 
-struct Owner(Arc<Shared>);
+struct Owner {
+    shared: Arc<Shared>,
+    mounts: KnownMounts,
+}
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        self.0.instances.close();
+        // First, so that `close` decides the order in which the instances end.
+        self.mounts = KnownMounts::default();
+        self.shared.instances.close();
     }
 }
 
@@ -99,12 +105,20 @@ impl Host {
             settings,
             instances: Instances::default(),
         });
-        Self { _owner: Some(Arc::new(Owner(shared.clone()))), shared }
+        Self {
+            owner: Some(Arc::new(Owner { shared: shared.clone(), mounts: KnownMounts::default() })),
+            shared,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn known_mounts(&self) -> Option<&KnownMounts> {
+        self.owner.as_ref().map(|owner| &owner.mounts)
     }
 
     /// A copy for an instance to hold.
     pub(crate) fn unowned(&self) -> Self {
-        Self { shared: self.shared.clone(), _owner: None }
+        Self { shared: self.shared.clone(), owner: None }
     }
 
     /// Checks, loads and registers all the plugins in a library, or none of them. They outrank

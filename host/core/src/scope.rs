@@ -76,8 +76,12 @@ impl Scope {
         self.mount.get()?.upgrade()
     }
 
+    #[inline]
     pub(crate) fn is(&self, name: &str, ordinal: usize) -> bool {
-        self.ordinal == ordinal && self.name.eq_ignore_ascii_case(name)
+        let same = |(ours, theirs): (u8, u8)| ours == theirs || ours == theirs.to_ascii_lowercase();
+        self.ordinal == ordinal
+            && self.name.len() == name.len()
+            && self.name.bytes().zip(name.bytes()).all(same)
     }
 
     /// The host, for an instance that is about to use others.

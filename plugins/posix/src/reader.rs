@@ -4,7 +4,7 @@ use crate::{metadata, sys, waiting};
 use plugdock_sdk::{Call, Code, Metadata, Reader, Region, Result};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
-use std::os::unix::fs::{FileExt, FileTypeExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
@@ -48,7 +48,7 @@ impl OpenFile {
 }
 
 /// Fills `buffer`, unless the file ends first.
-#[inline]
+#[inline(always)]
 pub(crate) fn read_at(call: &Call, file: &File, offset: u64, buffer: &mut [u8]) -> Result<usize> {
     // No file reaches past this, and the system call refuses a range that does.
     let wanted = (i64::MAX as u64).saturating_sub(offset).min(buffer.len() as u64) as usize;
@@ -57,7 +57,11 @@ pub(crate) fn read_at(call: &Call, file: &File, offset: u64, buffer: &mut [u8]) 
         if filled > 0 {
             call.check()?;
         }
-        match file.read_at(&mut buffer[filled..wanted.min(filled + STEP)], offset + filled as u64) {
+        match sys::pread(
+            file,
+            &mut buffer[filled..wanted.min(filled + STEP)],
+            offset + filled as u64,
+        ) {
             Ok(0) => break,
             Ok(count) => filled += count,
             Err(error) if error.kind() == ErrorKind::Interrupted => call.check()?,

@@ -117,6 +117,16 @@ pub(crate) fn poll(file: &File, events: i16, timeout: Duration) -> io::Result<()
     }
 }
 
+/// The standard library's is not inlined, and every return after a system call is mispredicted.
+#[inline(always)]
+pub(crate) fn pread(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    // SAFETY: the buffer is writable for its length.
+    let count = unsafe {
+        libc::pread(file.as_raw_fd(), buffer.as_mut_ptr().cast(), buffer.len(), offset as i64)
+    };
+    usize::try_from(count).map_err(|_| io::Error::last_os_error())
+}
+
 pub(crate) fn map(file: &File) -> io::Result<memmap2::Mmap> {
     // SAFETY: only the address is passed on. Reading it takes `Region::bytes`, whose caller promises
     // that the file does not change.

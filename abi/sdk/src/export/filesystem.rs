@@ -57,7 +57,7 @@ entries! {
     fs: &Box<dyn Filesystem>, call;
 
     fn stat(at: Str, out: *mut abi::Metadata) {
-        ffi::write(out, &fs.stat(call, path(at)?)?.0)
+        give_metadata(out, fs.stat(call, path(at)?))
     }
     fn open(at: Str, out: *mut *mut c_void) {
         ffi::set(out, || fs.open(call, path(at)?).map(handle))
@@ -84,7 +84,7 @@ entries! {
         fs.rename(call, path(from)?, path(to)?, existing)
     }
     fn stat_link(at: Str, out: *mut abi::Metadata) {
-        ffi::write(out, &fs.stat_link(call, path(at)?)?.0)
+        give_metadata(out, fs.stat_link(call, path(at)?))
     }
     fn read_link(at: Str, sink: *const abi::TextSink) {
         emit_text(sink, &fs.read_link(call, path(at)?)?)
@@ -139,6 +139,15 @@ entries! {
 unsafe fn path<'a>(text: Str) -> Result<Path<'a>> {
     // SAFETY: the string is valid during the call, which the path does not outlive.
     unsafe { ffi::bytes(text) }.map(Path::new)
+}
+
+#[inline(always)]
+unsafe fn give_metadata(out: *mut abi::Metadata, result: Result<Metadata>) -> Result<()> {
+    match result {
+        // SAFETY: `out` is valid during the call.
+        Ok(ref metadata) => unsafe { ffi::write(out, &metadata.0) },
+        Err(error) => Err(error),
+    }
 }
 
 fn write_options(raw: abi::WriteOptions) -> Result<WriteOptions> {

@@ -6,8 +6,8 @@ use std::any::Any;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-/// The caller's side of a call, as an observer.
-struct Caller(abi::Call);
+/// The caller's side of a call, as an observer. Most calls never ask it, so it is read only then.
+struct Caller(*const abi::Call);
 
 // SAFETY: any thread may call `cancelled` and `progress`, and nothing else is reached through it.
 unsafe impl Sync for Caller {}
@@ -15,13 +15,19 @@ unsafe impl Sync for Caller {}
 impl Observer for Caller {
     fn is_cancelled(&self) -> bool {
         // SAFETY: a `Caller` lives no longer than its call.
-        self.0.cancelled.is_some_and(|cancelled| unsafe { cancelled(self.0.observer) } != 0)
+        unsafe {
+            ffi::read(self.0).is_ok_and(|call| {
+                call.cancelled.is_some_and(|cancelled| cancelled(call.observer) != 0)
+            })
+        }
     }
 
     fn progress(&self, bytes: u64) {
-        if let Some(progress) = self.0.progress {
-            // SAFETY: as above.
-            unsafe { progress(self.0.observer, bytes) };
+        // SAFETY: as above.
+        unsafe {
+            if let Ok(abi::Call { progress: Some(progress), observer, .. }) = ffi::read(self.0) {
+                progress(observer, bytes);
+            }
         }
     }
 }
@@ -35,10 +41,13 @@ impl Observer for Caller {
 pub unsafe fn guarded(call: *const abi::Call, body: impl FnOnce(&Call) -> Result<()>) -> abi::Code {
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         // SAFETY: the caller's promise.
-        let caller = Caller(unsafe { ffi::read(call) }?);
-        let watched = caller.0.cancelled.is_some() || caller.0.progress.is_some();
-        let observer = watched.then_some(&caller as &dyn Observer);
-        body(&Call { deadline_ns: caller.0.deadline_ns, observer })
+        let (deadline_ns, watched) = match unsafe { ffi::whole(call) } {
+            Some(call) => circumstances(call),
+            // SAFETY: as above.
+            None => circumstances(&unsafe { ffi::read_shorter(call) }?),
+        };
+        let caller = Caller(call);
+        body(&Call { deadline_ns, observer: watched.then_some(&caller as &dyn Observer) })
     }));
     let error = match outcome {
         Ok(Ok(())) => return abi::OK,
@@ -49,12 +58,19 @@ pub unsafe fn guarded(call: *const abi::Call, body: impl FnOnce(&Call) -> Result
     unsafe { report(call, error) }
 }
 
+#[inline(always)]
+fn circumstances(call: &abi::Call) -> (u64, bool) {
+    (call.deadline_ns, call.cancelled.is_some() || call.progress.is_some())
+}
+
 #[cold]
 unsafe fn report(call: *const abi::Call, error: Error) -> abi::Code {
     let (code, message) = (error.code().to_raw(), error.given_message());
     // SAFETY: `call` is null or valid, and this is the calling thread.
     unsafe {
-        if let Ok(abi::Call { fail: Some(fail), errors, .. }) = ffi::read(call) {
+        if let Ok(abi::Call { fail: Some(fail), errors, .. }) = ffi::read(call)
+            && error != error.code().into()
+        {
             fail(errors, code, error.os_error().unwrap_or(0), abi::Str::new(message.as_bytes()));
         }
     }

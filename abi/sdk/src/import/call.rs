@@ -19,16 +19,19 @@ pub fn invoke(call: &Call, entry: impl FnOnce(*const abi::Call) -> abi::Code) ->
         raw.progress = Some(progress);
     }
     match entry(&raw) {
-        abi::OK => Ok(()),
-        code => Err(failure(code, recorded)),
+        abi::OK if recorded.is_none() => Ok(()),
+        code => outcome(code, recorded),
     }
 }
 
 #[cold]
-fn failure(code: abi::Code, recorded: Option<Error>) -> Error {
-    let code = Code::from_raw(code);
+fn outcome(code: abi::Code, recorded: Option<Error>) -> Result<()> {
     // A record of another code is left from a failure that the callee got past.
-    recorded.filter(|error| error.code() == code).unwrap_or_else(|| code.into())
+    if code == abi::OK {
+        return Ok(());
+    }
+    let code = Code::from_raw(code);
+    Err(recorded.filter(|error| error.code() == code).unwrap_or_else(|| code.into()))
 }
 
 /// # Safety

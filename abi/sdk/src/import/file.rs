@@ -7,16 +7,18 @@ use crate::*;
 use abi::{Growable, Str};
 use std::sync::Arc;
 
-pub(super) fn reader(instance: Arc<Instance>, handle: Handle) -> Box<dyn Reader> {
-    Box::new(ForeignReader { instance, handle })
+pub(super) fn reader(instance: Arc<Instance>, handle: Handle) -> ForeignReader {
+    ForeignReader { instance, handle }
 }
 
-struct ForeignReader {
+/// A file behind a reader table.
+pub struct ForeignReader {
     instance: Arc<Instance>,
     handle: Handle,
 }
 
 impl Reader for ForeignReader {
+    #[inline(always)]
     fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
         let (data, len, mut filled) = (buffer.as_mut_ptr(), buffer.len(), 0);
         let (table, flags) = (&self.instance.reader, abi::BUFFER_INITIALIZED);

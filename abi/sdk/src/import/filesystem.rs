@@ -1,6 +1,6 @@
 //! A [`Filesystem`] over the filesystem table.
 
-use super::file::{self, flags_of};
+use super::file::{self, ForeignReader, flags_of};
 use super::sink::Sink;
 use super::{Handle, KeptAlive, Tables, call_entry, or_nothing_to_do};
 use crate::*;
@@ -20,7 +20,7 @@ pub unsafe fn create_filesystem(
     call: &Call,
     context: &abi::Context,
     kept_alive: impl Send + Sync + 'static,
-) -> Result<Box<dyn Filesystem>> {
+) -> Result<ForeignFilesystem> {
     let (table, mut handle) = (tables.filesystem.unwrap_or(Growable::EMPTY), null_mut());
     call_entry!(table, create, Handle(tables.plugin.plugin), call, context, &mut handle)
         .map_err(super::no_fallback)?;
@@ -35,11 +35,11 @@ pub(crate) unsafe fn filesystem(
     tables: &Tables,
     handle: *mut c_void,
     kept_alive: impl Send + Sync + 'static,
-) -> Box<dyn Filesystem> {
+) -> ForeignFilesystem {
     let table = tables.filesystem.unwrap_or(Growable::EMPTY);
     // SAFETY: the caller's promise.
     let capabilities = table.capabilities.map_or(0, |capabilities| unsafe { capabilities(handle) });
-    Box::new(Foreign(Arc::new(Instance {
+    ForeignFilesystem(Arc::new(Instance {
         table,
         reader: tables.reader.unwrap_or(Growable::EMPTY),
         writer: tables.writer.unwrap_or(Growable::EMPTY),
@@ -47,7 +47,7 @@ pub(crate) unsafe fn filesystem(
         handle: Handle(handle),
         capabilities: Capabilities::from_bits_retain(capabilities),
         _kept_alive: Box::new(kept_alive),
-    })))
+    }))
 }
 
 pub(super) struct Instance {
@@ -69,7 +69,8 @@ impl Drop for Instance {
     }
 }
 
-struct Foreign(Arc<Instance>);
+/// An instance behind a filesystem table.
+pub struct ForeignFilesystem(Arc<Instance>);
 
 macro_rules! call {
     ($self:ident.$name:ident($($argument:expr),*)) => {
@@ -90,21 +91,29 @@ fn with_flags(mut sink: abi::EntrySink, flags: u64) -> abi::EntrySink {
     sink
 }
 
-impl Filesystem for Foreign {
+impl ForeignFilesystem {
+    /// As [`Filesystem::open`], without the box that would cost every read a call.
+    pub fn open_reader(&self, call: &Call, path: Path) -> Result<ForeignReader> {
+        let mut reader = null_mut();
+        call!(self.open(call, raw(path), &mut reader))?;
+        Ok(file::reader(self.0.clone(), Handle(reader)))
+    }
+}
+
+impl Filesystem for ForeignFilesystem {
     fn capabilities(&self) -> Capabilities {
         self.0.capabilities
     }
 
+    #[inline]
     fn stat(&self, call: &Call, path: Path) -> Result<Metadata> {
-        let mut metadata = abi::Metadata::EMPTY;
-        call!(self.stat(call, raw(path), &mut metadata))?;
-        Metadata::from_raw(metadata)
+        let mut metadata = Metadata(abi::Metadata::EMPTY);
+        call!(self.stat(call, raw(path), &mut metadata.0))?;
+        metadata.check().map(|()| metadata)
     }
 
     fn open(&self, call: &Call, path: Path) -> Result<Box<dyn Reader>> {
-        let mut reader = null_mut();
-        call!(self.open(call, raw(path), &mut reader))?;
-        Ok(file::reader(self.0.clone(), Handle(reader)))
+        Ok(Box::new(self.open_reader(call, path)?))
     }
 
     fn list(&self, call: &Call, path: Path, entries: &mut Entries) -> Result<()> {
@@ -150,9 +159,9 @@ impl Filesystem for Foreign {
     }
 
     fn stat_link(&self, call: &Call, path: Path) -> Result<Metadata> {
-        let mut metadata = abi::Metadata::EMPTY;
-        call!(self.stat_link(call, raw(path), &mut metadata))?;
-        Metadata::from_raw(metadata)
+        let mut metadata = Metadata(abi::Metadata::EMPTY);
+        call!(self.stat_link(call, raw(path), &mut metadata.0))?;
+        metadata.check().map(|()| metadata)
     }
 
     fn read_link(&self, call: &Call, path: Path) -> Result<Vec<u8>> {

@@ -13,8 +13,9 @@ pub use crate::ffi::{bytes, read, set, text};
 pub use call::invoke;
 pub(crate) use device::{ForeignMemory, device, returning_tensor};
 pub use device::{create_device, enumerate_devices};
-pub use filesystem::create_filesystem;
+pub use file::ForeignReader;
 pub(crate) use filesystem::filesystem;
+pub use filesystem::{ForeignFilesystem, create_filesystem};
 pub use tables::Tables;
 
 use crate::{Code, Result};

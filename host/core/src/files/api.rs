@@ -55,6 +55,11 @@ impl Files {
     }
 
     #[inline]
+    pub(super) fn is_watched(&self) -> bool {
+        self.observer.is_some() || self.timeout.is_some()
+    }
+
+    #[inline]
     pub(super) fn call(&self) -> Call<'_> {
         let call = self
             .observer
@@ -111,7 +116,7 @@ impl Files {
         let (mount, path) = Mount::resolve(&self.host, &call, &uri)?;
         Ok(File {
             reader: mount.at(&call, path).open()?,
-            mount,
+            mount: mount.into_owned(),
             path: path.to_vec(),
             position: 0,
             files: self.clone(),
@@ -133,7 +138,12 @@ impl Files {
         let call = self.call();
         let (mount, path) = Mount::resolve(&self.host, &call, &uri)?;
         let writer = mount.at(&call, path).open_writer(options.into())?;
-        Ok(FileWriter { writer, mount, path: path.to_vec(), files: self.clone() })
+        Ok(FileWriter {
+            writer,
+            mount: mount.into_owned(),
+            path: path.to_vec(),
+            files: self.clone(),
+        })
     }
 
     /// Opens a file to take the place of any that is there: atomically if the filesystem can replace

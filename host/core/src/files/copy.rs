@@ -7,6 +7,7 @@ use crate::{
     Capabilities, Code, Durability, Error, Kind, Metadata, OnExisting, Result, WriteMode,
     WriteOptions,
 };
+use plugdock_sdk::Reader;
 
 const CHUNK: u64 = 1 << 20;
 

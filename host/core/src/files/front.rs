@@ -43,7 +43,9 @@ impl Front {
 
     fn resolve<'a>(&self, call: &Call, path: &'a &[u8]) -> Result<(Arc<Mount>, &'a [u8])> {
         match self {
-            Self::Uris(host) => Mount::resolve(host, call, path),
+            Self::Uris(host) => {
+                Mount::resolve(host, call, path).map(|(mount, path)| (mount.into_owned(), path))
+            }
             Self::Fallbacks(scope) => match scope.mount() {
                 Some(mount) => Ok((mount, path)),
                 None => Err(Code::FailedPrecondition.because(
@@ -79,7 +81,7 @@ impl Filesystem for Front {
     }
 
     fn open(&self, call: &Call, path: Path) -> Result<Box<dyn Reader>> {
-        self.at(call, path, |path| path.open())
+        self.at(call, path, |path| Ok(Box::new(path.open()?) as _))
     }
 
     fn list(&self, call: &Call, path: Path, entries: &mut Entries) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use super::{Fallback, Mount};
 use crate::{Capabilities, Code, Error, Metadata, OnExisting, Region, Result};
+use plugdock_sdk::import::ForeignReader;
 use plugdock_sdk::{Call, Filesystem, Path, Reader};
 use std::fmt;
 
@@ -43,6 +44,7 @@ impl<'a> Location<'a> {
         Some(Self { path: self.path.parent().filter(|_| !is_root_of_nested)?, ..self })
     }
 
+    #[inline]
     pub(super) fn plugin_path(self) -> Path<'a> {
         if self.mount.is_local && self.path.as_bytes().is_empty() {
             Path::new(".")
@@ -73,6 +75,7 @@ impl<'a> Location<'a> {
     }
 
     /// Says what was being done to this path.
+    #[cold]
     pub(super) fn failed(self, verb: &str, error: impl Into<Error>) -> Error {
         self.mount.scope.blame(error.into(), format_args!("{verb} {self}"))
     }
@@ -82,13 +85,14 @@ impl<'a> Location<'a> {
     }
 
     /// Calls one entry, unless the call is over.
+    #[inline]
     pub(super) fn run<T>(
         self,
         verb: &str,
         entry: impl FnOnce(&dyn Filesystem, &Call, Path) -> Result<T>,
     ) -> Result<T> {
         let result =
-            self.call.check().and_then(|()| entry(&*self.mount.fs, self.call, self.plugin_path()));
+            self.call.check().and_then(|()| entry(&self.mount.fs, self.call, self.plugin_path()));
         result.map_err(|error| self.failed(verb, error))
     }
 
@@ -117,12 +121,13 @@ impl<'a> Location<'a> {
             true => self
                 .call
                 .check()
-                .and_then(|()| entry(&*self.mount.fs, self.plugin_path(), target.plugin_path())),
+                .and_then(|()| entry(&self.mount.fs, self.plugin_path(), target.plugin_path())),
             false => Err(Code::Unimplemented.because("they are on different filesystems")),
         };
         result.map_err(|error| self.failed_towards(verb, target, error))
     }
 
+    #[inline]
     pub(super) fn stat(self) -> Result<Metadata> {
         self.run("stat", |fs, call, path| fs.stat(call, path))
     }
@@ -133,8 +138,8 @@ impl<'a> Location<'a> {
         })
     }
 
-    pub(super) fn open(self) -> Result<Box<dyn Reader>> {
-        self.run("open", |fs, call, path| fs.open(call, path))
+    pub(super) fn open(self) -> Result<ForeignReader> {
+        self.run("open", |_, call, path| self.mount.fs.open_reader(call, path))
     }
 
     pub(super) fn read_link(self) -> Result<Vec<u8>> {

@@ -6,11 +6,12 @@ use crate::plugins::Role;
 use crate::scope::Scope;
 use crate::{AsUri, Capabilities, Code, Host, Result, Uri};
 use plugdock_sdk::{Call, Filesystem, Path, import};
+use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::Arc;
 
 pub(crate) struct Mount {
-    pub(super) fs: Box<dyn Filesystem>,
+    pub(super) fs: import::ForeignFilesystem,
     pub(super) scope: Arc<Scope>,
     pub(super) capabilities: Capabilities,
     /// Whether its paths are local ones: relative to the working directory, and with no authority.
@@ -54,11 +55,12 @@ impl Mount {
     }
 
     /// The instance that serves `uri`, and the path within it.
-    pub(super) fn resolve<'a>(
-        host: &Host,
+    #[inline]
+    pub(super) fn resolve<'h, 'u>(
+        host: &'h Host,
         call: &Call,
-        uri: &'a impl AsUri,
-    ) -> Result<(Arc<Self>, &'a [u8])> {
+        uri: &'u impl AsUri,
+    ) -> Result<(Cow<'h, Arc<Self>>, &'u [u8])> {
         let (scheme, mut path) = uri.uri_parts();
         let unusable =
             |error: crate::Error| error.context(format_args!("cannot use {}", Uri::new(uri)));
@@ -71,7 +73,19 @@ impl Mount {
             }
             _ => {}
         }
-        Ok((Self::get(host, call, scheme.unwrap_or("file")).map_err(unusable)?, path))
+        let (name, known) = (scheme.unwrap_or("file"), host.known_mounts());
+        if let Some(mount) = known.and_then(|known| known.find(name)) {
+            return Ok((Cow::Borrowed(mount), path));
+        }
+        let mount = Self::get(host, call, name).map_err(unusable)?;
+        Ok((
+            if let Some(known) = known {
+                Cow::Borrowed(known.add(mount))
+            } else {
+                Cow::Owned(mount)
+            },
+            path,
+        ))
     }
 }
 
@@ -97,7 +111,7 @@ impl Deref for FilesystemInstance {
     type Target = dyn Filesystem;
 
     fn deref(&self) -> &Self::Target {
-        &*self.mount.fs
+        &self.mount.fs
     }
 }
 

@@ -70,6 +70,7 @@ impl fmt::Debug for Uri {
 }
 
 impl AsUri for Uri {
+    #[inline]
     fn uri_parts(&self) -> (Option<&str>, &[u8]) {
         (self.scheme.as_deref(), &self.path)
     }
