@@ -425,7 +425,7 @@ struct PlugdockMetadata {
   // The permission bits, at most 07777.
   uint32_t mode;
   // Equal for two paths only if they are one file, across all instances of the plugin. It
-  // lets the host refuse to copy a file onto itself.
+  // lets the host refuse to copy a file onto itself, so a wrapper passes it on unchanged.
   uint64_t identity[2];
   // The length of `version`. 0: there is none.
   size_t version_len;

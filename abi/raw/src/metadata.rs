@@ -45,7 +45,7 @@ growable! {
         /// The permission bits, at most 07777.
         pub mode: u32,
         /// Equal for two paths only if they are one file, across all instances of the plugin. It
-        /// lets the host refuse to copy a file onto itself.
+        /// lets the host refuse to copy a file onto itself, so a wrapper passes it on unchanged.
         pub identity: [u64; 2],
         /// The length of `version`. 0: there is none.
         pub version_len: usize,

@@ -74,7 +74,7 @@ impl Metadata {
     }
 
     /// Sets a value that is equal for two paths only if they are one file, across all instances of
-    /// the plugin. It lets the host refuse to copy a file onto itself.
+    /// the plugin. It lets the host refuse to copy a file onto itself, so a wrapper passes it on.
     pub fn with_identity(mut self, identity: [u64; 2]) -> Self {
         self.0.known |= abi::KNOWN_IDENTITY;
         self.0.identity = identity;

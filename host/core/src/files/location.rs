@@ -66,7 +66,9 @@ impl<'a> Location<'a> {
         let same_plugin =
             self.mount.scope.plugin.manifest.name == other.mount.scope.plugin.manifest.name;
         match (ours.identity(), theirs.identity()) {
-            (Some(ours), Some(theirs)) => same_plugin && ours == theirs,
+            (Some(one), Some(other)) if same_plugin => one == other,
+            // Two plugins may pick one number by chance, but only a wrapper repeats all the rest too.
+            (Some(_), Some(_)) => ours == theirs && ours.modified().is_some(),
             _ => {
                 self.shares_mount(other)
                     && self.path.without_trailing_slashes() == other.path.without_trailing_slashes()
