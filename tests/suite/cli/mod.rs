@@ -1,0 +1,6 @@
+mod describing;
+mod installing;
+mod reading;
+mod tensors;
+mod terminal;
+mod writing;

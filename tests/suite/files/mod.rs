@@ -1,0 +1,5 @@
+mod copying;
+mod fallbacks;
+mod glob;
+mod moving;
+mod uris;

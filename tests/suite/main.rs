@@ -1,0 +1,8 @@
+//! The tests that span crates, in one binary so that it is linked once.
+
+mod cli;
+mod devices;
+mod files;
+mod loading;
+mod posix;
+mod support;

@@ -1,0 +1,80 @@
+//! Building the programs and libraries that are tested.
+
+use super::Finish;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+pub fn cargo(directory: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    // Build scripts watch some of the variables that cargo gives a test.
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        command.env_remove(name);
+    }
+    command.env_remove("OUT_DIR").current_dir(directory);
+    command
+}
+
+/// Cargo for a project outside the workspace. They all share their dependencies' builds.
+pub fn outside_cargo(directory: &Path) -> Command {
+    let mut command = cargo(directory);
+    command
+        .env("CARGO_TARGET_DIR", outside_target())
+        .env("CARGO_PROFILE_DEV_DEBUG", "false")
+        .env("CARGO_NET_OFFLINE", "true");
+    command
+}
+
+pub fn outside_target() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside")
+}
+
+/// `cargo test` builds neither a `cdylib` nor another package's program.
+fn built(name: &str) -> PathBuf {
+    static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
+    let directory = DIRECTORY.get_or_init(|| {
+        cargo(root()).args(["build", "--workspace", "--locked"]).succeeds();
+        Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug")
+    });
+    directory.join(name)
+}
+
+pub fn program() -> PathBuf {
+    built("plugdock")
+}
+
+pub fn library(name: &str) -> PathBuf {
+    built(&format!("libplugdock_{name}_plugin.so"))
+}
+
+/// A compiler with the project's warnings, which finds the header.
+pub fn compiler(language: &str) -> Command {
+    let (program, standard) =
+        if language == "c" { ("cc", "-std=c99") } else { ("c++", "-std=c++17") };
+    let mut command = Command::new(program);
+    command
+        .args([standard, "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-x", language, "-I"])
+        .arg(root().join("abi/raw/include"));
+    command
+}
+
+/// See `fixtures/faults.c`.
+pub fn fault_injector() -> &'static Path {
+    static LIBRARY: OnceLock<PathBuf> = OnceLock::new();
+    LIBRARY.get_or_init(|| {
+        let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libfaults.so");
+        compiler("c")
+            .arg(root().join("tests/fixtures/faults.c"))
+            .arg("-o")
+            .arg(&library)
+            .arg("-ldl")
+            .succeeds();
+        library
+    })
+}

@@ -1,0 +1,116 @@
+//! What the tests share.
+
+pub mod build;
+pub mod command;
+pub mod fixture;
+pub mod scratch;
+pub mod veil;
+
+pub use command::{Finish, Outcome};
+pub use fixture::Fixture;
+pub use scratch::Scratch;
+
+use plugdock::{Code, Host, HostBuilder, PluginInfo, Result};
+use std::fmt::Debug;
+use std::io::Write;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+pub fn load(host: &Host, library: impl AsRef<Path>) -> Result<Vec<PluginInfo>> {
+    // SAFETY: the tests built it.
+    unsafe { host.load(library) }
+}
+
+pub fn discover(host: &Host, places: &[&Path]) {
+    // SAFETY: the tests built all that is there.
+    unsafe { host.discover(places) }
+}
+
+/// A host that has loaded the POSIX and CPU libraries.
+pub fn host_from(builder: HostBuilder) -> Host {
+    let host = builder.build().unwrap();
+    load(&host, build::library("posix")).unwrap();
+    load(&host, build::library("cpu")).unwrap();
+    host
+}
+
+pub fn host() -> Host {
+    host_from(Host::builder())
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "expected {word:?} in: {text}");
+    }
+}
+
+#[track_caller]
+pub fn assert_fails<T: Debug>(result: Result<T>, code: Code, words: &[&str]) {
+    let error = result.expect_err("it should have failed");
+    assert_eq!(error.code(), code, "{error}");
+    assert_mentions(error.message(), words);
+}
+
+/// Bytes in which no block repeats, so that one out of place shows.
+pub fn noise(len: usize) -> Vec<u8> {
+    let words =
+        (0..len.div_ceil(8) as u64).map(|index| (index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let mut bytes = Vec::with_capacity(len + 8);
+    words.for_each(|word| bytes.extend_from_slice(&word.to_be_bytes()));
+    bytes.truncate(len);
+    bytes
+}
+
+/// Runs `work` in a forked child, which must neither panic nor hang.
+pub fn in_forked_child(work: impl FnOnce()) {
+    // SAFETY: the child only runs `work` and exits, and glibc's allocator survives a fork.
+    unsafe {
+        let (child, mut status) = (libc::fork(), -1);
+        if child == 0 {
+            libc::alarm(60);
+            libc::_exit(
+                std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).is_err().into(),
+            );
+        }
+        libc::waitpid(child, &mut status, 0);
+        assert_eq!(status, 0, "the child failed");
+    }
+}
+
+/// What this thread logs during `work`.
+pub fn logs_of(work: impl FnOnce()) -> String {
+    #[derive(Clone, Default)]
+    struct Lines(Arc<Mutex<Vec<u8>>>);
+    impl Write for Lines {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0.lock().unwrap().write(bytes)
+        }
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    // With only one subscriber alive, tracing would let another thread decide that a line is unwanted.
+    static BYSTANDER: std::sync::OnceLock<tracing::Dispatch> = std::sync::OnceLock::new();
+    BYSTANDER.get_or_init(|| {
+        tracing::Dispatch::new(tracing_subscriber::fmt().with_writer(std::io::sink).finish())
+    });
+    let lines = Lines::default();
+    let writer = lines.clone();
+    tracing::subscriber::with_default(
+        tracing_subscriber::fmt().with_writer(move || writer.clone()).finish(),
+        work,
+    );
+    String::from_utf8(lines.0.lock().unwrap().clone()).unwrap()
+}
+
+/// The same cases on every run.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(2026);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
