@@ -142,7 +142,10 @@ impl Context {
         let mut handle = ptr::null_mut();
         // SAFETY: `host` is retained, and the handle that comes back is ours, for the host's tables.
         unsafe {
-            let tables = Tables::copy(self.0.services.tables)?;
+            // Only the tables in use: another's ABI number may have moved on.
+            let mut wanted = ffi::read(self.0.services.tables)?;
+            wanted.device = ptr::null();
+            let tables = Tables::copy(&wanted)?;
             invoke(call, |call| open(self.0.host, call, &mut handle))?;
             Ok(Box::new(import::filesystem(&tables, handle, ())))
         }
@@ -154,7 +157,9 @@ impl Context {
         let (name, mut handle) = (abi::Str::new(name.as_bytes()), ptr::null_mut());
         // SAFETY: as in `open_filesystem`; the host checks the tensors that its devices are given.
         unsafe {
-            let tables = Tables::copy(self.0.services.tables)?;
+            let mut wanted = <abi::PluginTable as abi::Table>::HEADER;
+            wanted.device = ffi::read(self.0.services.tables)?.device;
+            let tables = Tables::copy(&wanted)?;
             invoke(call, |call| open(self.0.host, call, name, &mut handle))?;
             Ok(import::device(&tables, handle, ()))
         }

@@ -6,6 +6,8 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hasher};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+const KNOWN: u32 = abi::KNOWN_SIZE | abi::KNOWN_MODIFIED | abi::KNOWN_MODE | abi::KNOWN_IDENTITY;
+
 /// What a path names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -164,8 +166,10 @@ impl Metadata {
         } else if self.0.modified_nanos >= 1_000_000_000 {
             "the metadata's nanoseconds are a second or more"
         } else {
-            if self.0.struct_size != size_of::<abi::Metadata>() {
-                self.0.struct_size = size_of::<abi::Metadata>();
+            // A newer side's fields were cut off, so passing its bits on would claim them.
+            if self.0.struct_size != size_of::<abi::Metadata>() || self.0.known & !KNOWN != 0 {
+                (self.0.struct_size, self.0.known) =
+                    (size_of::<abi::Metadata>(), self.0.known & KNOWN);
             }
             return Ok(());
         };

@@ -93,7 +93,7 @@ entries! {
         fs.create_link(call, path(at)?, path(target)?)
     }
     fn set_metadata(at: Str, metadata: *const abi::Metadata) {
-        let mut metadata = ffi::read_request(metadata)?;
+        let mut metadata = ffi::read(metadata)?;
         // Only the mode and the time count, so the rest need not be valid.
         (metadata.kind, metadata.version_len) = (metadata.kind.max(abi::KIND_FILE), 0);
         fs.set_metadata(call, path(at)?, &Metadata::from_raw(metadata)?)
