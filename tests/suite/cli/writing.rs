@@ -81,6 +81,16 @@ fn patterns_are_expanded_only_on_request() {
 }
 
 #[test]
+fn one_source_never_takes_the_place_of_another_or_of_a_mistaken_target() {
+    let scratch = Scratch::with(&["x/n=only copy", "y/n -> ../x", "t/", "notes=kept"]);
+    scratch
+        .plugdock("mv --glob x/* typo* notes")
+        .fails(&["nothing matches typo*", "not a directory"]);
+    scratch.plugdock("mv x/n y/n t").fails(&["x/n has just been put there"]);
+    assert_eq!(scratch.tree(""), ["notes=kept", "t/n=only copy", "x/", "y/n -> ../x"]);
+}
+
+#[test]
 fn a_directory_without_the_flag_gets_its_remedy() {
     let scratch = Scratch::with(&START);
     scratch.plugdock("cp d new").fails(&["it is a directory; add -r"]);

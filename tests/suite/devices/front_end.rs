@@ -79,6 +79,18 @@ fn a_tensor_goes_to_another_device_only_by_a_copy() {
 }
 
 #[test]
+fn a_tensor_cannot_be_filled_once_it_may_share_its_memory() {
+    let (cpu, spec) = (host().device("cpu").unwrap(), TensorSpec::new(DType::U8, &[1]));
+    let used = cpu.upload(spec, &[1]).unwrap();
+    assert_eq!(values(&cpu, &used), [1.0]);
+    for mut tensor in [used, cpu.adopt(spec, Arc::new([1])).unwrap()] {
+        let filled =
+            cpu.interface().copy_from_host(&Default::default(), tensor.to_mut().unwrap(), 0, &[2]);
+        assert_fails(filled, Code::FailedPrecondition, &["has not been used since"]);
+    }
+}
+
+#[test]
 fn memory_is_counted_and_adopted_memory_is_let_go() {
     let (cpu, memory) = (host().device("cpu").unwrap(), Arc::new(2.5f64.to_ne_bytes().to_vec()));
     let adopted = cpu.adopt(TensorSpec::new(DType::F64, &[1]), memory.clone()).unwrap();

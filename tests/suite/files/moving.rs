@@ -98,6 +98,24 @@ fn what_changes_during_a_move_is_left_where_it_is() {
 }
 
 #[test]
+fn a_target_that_keeps_fewer_files_than_it_was_given_costs_no_source() {
+    let scratch = Arc::new(Scratch::with(&["s/Makefile=1", "s/makefile=2"]));
+    let folding = scratch.clone();
+    let files = veil::files(BASIC, move |entry, _| {
+        if entry == "sync_dir" {
+            let _ = std::fs::rename(folding.path("t/Makefile"), folding.path("t/makefile"));
+        }
+        Ok(())
+    });
+    assert_fails(
+        files.move_path(scratch.path("s"), scratch.uri("veil", "t")),
+        Code::FailedPrecondition,
+        &["fewer files arrived"],
+    );
+    assert_eq!(scratch.tree(""), ["s/Makefile=1", "s/makefile=2"]);
+}
+
+#[test]
 fn a_move_that_would_lose_something_is_refused() {
     let (files, scratch) = (
         veil::files(BASIC, |_, _| Ok(())),

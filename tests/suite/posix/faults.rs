@@ -130,6 +130,14 @@ fn only_a_move_syncs_and_it_does_so_before_it_deletes() {
 }
 
 #[test]
+fn a_tree_move_that_fails_takes_back_even_its_read_only_directories() {
+    let scratch = Scratch::with(&["here/tree/locked/a=1", "there/"]);
+    scratch.script("", "mkfifo here/tree/pipe; chmod 555 here/tree/locked").succeeds();
+    injected(&scratch, "mv here/tree there/tree", "").unprivileged().fails(&["left as it was"]);
+    assert_eq!(scratch.tree(""), ["here/tree/locked/a=1", "here/tree/pipe=special", "there/"]);
+}
+
+#[test]
 fn a_directory_is_renamed_where_the_no_replace_flag_is_unknown() {
     let scratch = Scratch::with(&["d/a=1"]);
     injected(&scratch, "mv d e", "no_replace").succeeds();

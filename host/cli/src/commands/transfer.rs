@@ -21,7 +21,7 @@ pub(super) fn copy(files: &Files, transfer: &Transfer, recursive: bool) -> Resul
     if sources.first().is_some_and(is_dash) {
         return cat::stdin_to(files, &target);
     }
-    each_pair(files, "copy", &sources, &target, |from, to| {
+    each_pair(files, "copy", &sources, transfer, |from, to| {
         if recursive {
             return files.copy_tree(from, to);
         }
@@ -46,7 +46,7 @@ pub(super) fn move_all(files: &Files, transfer: &Transfer) -> Result<()> {
     }
     signals::catch();
     let _bar = progress::show(|| total_size(files, &sources));
-    each_pair(files, "move", &sources, &Uri::new(&transfer.target), |from, to| {
+    each_pair(files, "move", &sources, transfer, |from, to| {
         files.move_path(from, to).or_else(|error| {
             if error.code() != Code::FailedPrecondition
                 || !takes_place_of_empty_directory(files, from, to)
@@ -90,15 +90,18 @@ fn each_pair(
     files: &Files,
     verb: &str,
     sources: &[Uri],
-    target: &Uri,
+    transfer: &Transfer,
     work: impl Fn(&Uri, &Uri) -> Result<()>,
 ) -> Result<()> {
+    // A pattern that matched nothing must not turn a directory's name into a file's.
+    let (target, is_several) =
+        (&Uri::new(&transfer.target), sources.len().max(transfer.sources.len()) > 1);
     let ends_in_slash = target.path().as_bytes().ends_with(b"/");
     let is_directory = match files.stat(target) {
         Ok(metadata) => metadata.is_dir(),
         // In an object store, a directory comes with its first file.
         Err(error) if error.code() == Code::NotFound => {
-            (ends_in_slash || sources.len() > 1)
+            (ends_in_slash || is_several)
                 && !files.capabilities(target)?.contains(Capabilities::DIRECTORIES)
         }
         Err(_) => files.capabilities(target).map(|_| false)?,
@@ -111,26 +114,36 @@ fn each_pair(
         {
             return Err(refusal(verb, source, target, "there is no such directory"));
         }
-        [source] => return work(source, target),
+        [source] if !is_several => return work(source, target),
         _ => {
             return Err(Code::FailedPrecondition.because(format!(
                 "cannot {verb} several files to {target}: it is not a directory"
             )));
         }
     }
-    let mut filled = HashMap::new();
+    // By name in lower case, since the target may ignore case.
+    let mut filled = HashMap::<String, Vec<(&Uri, Uri)>>::new();
     report::each(sources, |source| {
         let Some(name) = source.path().file_name().filter(|name| !matches!(*name, b"." | b".."))
         else {
             return work(source, target);
         };
-        let to = target.join(name);
+        let (to, alike) = (
+            target.join(name),
+            filled.entry(String::from_utf8_lossy(name).to_lowercase()).or_default(),
+        );
+        let identity = |uri| files.stat_link(uri).ok()?.identity();
+        let earlier = alike.iter().find(|(_, taken)| {
+            *taken == to || identity(taken).is_some_and(|taken| Some(taken) == identity(&to))
+        });
         // Directories may be merged, but a file must not wipe out one that has only just arrived.
-        if let Some(earlier) = filled.get(name).filter(|_| !is_dir(files, source)) {
+        if let Some((earlier, _)) =
+            earlier.filter(|_| !files.stat_link(source).is_ok_and(|metadata| metadata.is_dir()))
+        {
             return Err(refusal(verb, source, &to, &format!("{earlier} has just been put there")));
         }
         work(source, &to)?;
-        filled.insert(name, source);
+        alike.push((source, to));
         Ok(())
     });
     Ok(())

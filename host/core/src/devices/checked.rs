@@ -2,7 +2,7 @@
 
 use super::DeviceInstance;
 use super::op::CheckedOp;
-use super::tensor::{checked_len, device_of};
+use super::tensor::{checked_len, device_of, is_fillable, set_fillable};
 use crate::{Code, Error, Host, MemoryStats, OpRequest, Result, Tensor, TensorSpec};
 use plugdock_sdk::{Call, Device, HostMemory, Op, OpList, Staging, TensorMut};
 use std::fmt::Arguments;
@@ -136,6 +136,7 @@ impl Device for Checked {
         self.returning(call, format_args!("allocate {spec}"), Some(spec), |device| {
             checked_len(spec).and_then(|_| device.allocate(call, spec))
         })
+        .inspect(|tensor| set_fillable(tensor, true))
     }
 
     fn copy_from_host(
@@ -147,6 +148,11 @@ impl Device for Checked {
     ) -> Result<()> {
         self.attempt(call, format_args!("fill a tensor"), |device| {
             self.check_range(&tensor, offset, bytes.len())?;
+            if !is_fillable(&tensor) {
+                return Err(Code::FailedPrecondition.because(
+                    "only a tensor that was allocated, and has not been used since, can be filled",
+                ));
+            }
             device.copy_from_host(call, tensor, offset, bytes)
         })
     }
@@ -187,6 +193,7 @@ impl Device for Checked {
         if self.owns(source) {
             return Ok(source.clone());
         }
+        set_fillable(source, false);
         let direct = self.returning(
             call,
             format_args!("copy {source:?} to a tensor"),
@@ -211,6 +218,7 @@ impl Device for Checked {
     }
 
     fn pack(&self, call: &Call, parts: &[Tensor]) -> Result<Tensor> {
+        parts.iter().for_each(|part| set_fillable(part, false));
         self.returning(call, format_args!("pack tensors"), None, |device| device.pack(call, parts))
     }
 

@@ -1,7 +1,7 @@
 //! A prepared op behind the host's checks.
 
 use super::Checked;
-use super::tensor::checked_len;
+use super::tensor::{checked_len, set_fillable};
 use crate::ops::{self, Definition};
 use crate::{Code, OpRequest, Result, Tensor, TensorSpec};
 use plugdock_sdk::{Call, Op, Outputs};
@@ -47,6 +47,7 @@ impl CheckedOp {
                     .because(format!("it was prepared for {:?}", self.request.dtypes())));
             }
             inputs.iter().try_for_each(|input| self.device.check_owned(input))?;
+            inputs.iter().for_each(|input| set_fillable(input, false));
             let inferred = self
                 .definition
                 .map(|definition| (definition.infer)(&self.request, inputs))

@@ -8,6 +8,7 @@ use plugdock_sdk::abi::{self, Growable};
 use smallvec::SmallVec;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 const MAX_RANK: usize = 64;
@@ -38,6 +39,8 @@ impl Drop for OwnedStorage {
 struct Handle {
     raw: abi::Tensor,
     shape: SmallVec<[usize; 4]>,
+    /// From `allocate` until its first use. Any other tensor may share its memory with something.
+    is_fillable: AtomicBool,
     // Dropped before the device.
     _storage: OwnedStorage,
     device: Arc<DeviceInstance>,
@@ -82,6 +85,7 @@ pub(crate) fn new_tensor(scope: &Scope, spec: TensorSpec, storage: OwnedStorage)
     let handle = Arc::into_raw(Arc::new(Handle {
         raw,
         shape: spec.shape.into(),
+        is_fillable: false.into(),
         _storage: storage,
         device,
     }))
@@ -93,14 +97,29 @@ pub(crate) fn new_tensor(scope: &Scope, spec: TensorSpec, storage: OwnedStorage)
     }
 }
 
-/// The device of a tensor, unless another copy of the host library made it.
 pub(super) fn device_of(tensor: &Tensor) -> Option<&Arc<DeviceInstance>> {
+    handle_of(tensor).map(|handle| &handle.device)
+}
+
+pub(super) fn is_fillable(tensor: &Tensor) -> bool {
+    handle_of(tensor).is_some_and(|handle| handle.is_fillable.load(Ordering::Relaxed))
+}
+
+pub(super) fn set_fillable(tensor: &Tensor, fillable: bool) {
+    // Reading first keeps threads that share an input from contending for it.
+    if let Some(handle) = handle_of(tensor).filter(|_| is_fillable(tensor) != fillable) {
+        handle.is_fillable.store(fillable, Ordering::Relaxed);
+    }
+}
+
+/// `None` if another copy of the host library made the tensor.
+fn handle_of(tensor: &Tensor) -> Option<&Handle> {
     // SAFETY: we hold a reference, and a handle with our `release` is a `Handle`.
     unsafe {
         let is_ours = (*tensor.as_raw())
             .release
             .is_some_and(|release| std::ptr::fn_addr_eq(release, RELEASE));
-        is_ours.then(|| &(*tensor.as_raw().cast::<Handle>()).device)
+        is_ours.then(|| &*tensor.as_raw().cast::<Handle>())
     }
 }
 
@@ -119,6 +138,6 @@ unsafe extern "C" fn is_unique(tensor: *const abi::Tensor) -> u32 {
     let handle = ManuallyDrop::new(unsafe { Arc::from_raw(tensor.cast::<Handle>()) });
     let is_unique = Arc::strong_count(&handle) == 1;
     // What the last other holder did must be over before the caller writes.
-    std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+    std::sync::atomic::fence(Ordering::Acquire);
     is_unique.into()
 }

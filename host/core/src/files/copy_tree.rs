@@ -64,14 +64,14 @@ impl TreeCopy<'_> {
         let mut unfinished = Vec::new();
         self.make_directory(target, root, &mut unfinished)?;
         let copied = self.copy_content(&mut unfinished);
+        if self.on_moved.is_some() && (copied.is_err() || !self.tally.is_empty()) {
+            // The copy is about to be deleted, which a read-only directory would prevent.
+            return copied;
+        }
         // Children first: a directory's own mode may lock us out of it.
         for (path, metadata) in unfinished.iter().rev() {
             let directory = target.sibling(path);
-            let synced = if self.on_moved.is_some() && copied.is_ok() {
-                directory.sync_dir()
-            } else {
-                Ok(())
-            };
+            let synced = if self.on_moved.is_some() { directory.sync_dir() } else { Ok(()) };
             synced
                 .and_then(|()| directory.uncancellable().inherit(metadata))
                 .or_else(|error| self.tally.add(error))?;

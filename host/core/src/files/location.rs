@@ -69,11 +69,12 @@ impl<'a> Location<'a> {
             (Some(one), Some(other)) if same_plugin => one == other,
             // Two plugins may pick one number by chance, but only a wrapper repeats all the rest too.
             (Some(_), Some(_)) => ours == theirs && ours.modified().is_some(),
-            _ => {
-                self.shares_mount(other)
-                    && self.path.without_trailing_slashes() == other.path.without_trailing_slashes()
-            }
+            _ => self.shares_mount(other) && self.names().eq(other.names()),
         }
+    }
+
+    fn names(self) -> impl Iterator<Item = &'a [u8]> {
+        self.path.segments().filter(|segment| *segment != b".")
     }
 
     /// Says what was being done to this path.

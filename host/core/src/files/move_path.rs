@@ -125,6 +125,12 @@ impl Location<'_> {
             .and_then(|()| {
                 tally.finish(format_args!("move {self}, which is left as it was, to {target}"))
             })
+            .and_then(|()| {
+                self.check_all_arrived(
+                    target,
+                    copied.lock().unwrap_or_else(PoisonError::into_inner).len(),
+                )
+            })
             .and_then(|()| target.sync_parent());
         if let Err(error) = outcome {
             let mut warn = |_: Path, error: Error| {
@@ -142,6 +148,21 @@ impl Location<'_> {
         let copied = copied.into_inner().unwrap_or_else(PoisonError::into_inner);
         self.delete_copied(|name, metadata| copied.contains(&fingerprint(name, metadata)), tally)?;
         tally.finish(format_args!("delete all of {self}, which was copied to {target}"))
+    }
+
+    /// A target that ignores letter case keeps one file of two whose names differ only in that.
+    fn check_all_arrived(self, target: Self, expected: usize) -> Result<()> {
+        let mut found = 0;
+        let mut count = |_: Path, metadata: &Metadata| {
+            found += usize::from(!metadata.is_dir());
+            Ok(())
+        };
+        target
+            .walk(&mut Entries::new(&mut count).with_kind_only(true), &mut |_, error| Err(error))?;
+        if found < expected {
+            return Err(self.refuse_move(target, "fewer files arrived than were copied; the target may take two of their names for one"));
+        }
+        Ok(())
     }
 
     fn delete_copied(
