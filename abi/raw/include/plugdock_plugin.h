@@ -1116,6 +1116,14 @@ static inline void plugdock_write_struct(void *out, const void *value) {
   *(size_t *)out = theirs;
 }
 
+// Whether a request, of which you know the first `known` bytes, sets a later field.
+static inline int plugdock_has_unknown_fields(const void *request, size_t known) {
+  for (; known < *(const size_t *)request; known++) {
+    if (((const uint8_t *)request)[known]) return 1;
+  }
+  return 0;
+}
+
 // The option with this name, or null if it has neither a value nor a default.
 static inline const PlugdockOptionValue *plugdock_option(const PlugdockContext *context, const char *name) {
   for (size_t index = 0; index < context->options.count; index++) {

@@ -1,7 +1,9 @@
 //! The command line's grammar.
 
 use clap::error::ErrorKind;
-use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
+use clap::{
+    ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint,
+};
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -19,7 +21,7 @@ struct CommandLine {
     options: HostOptions,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Host options")]
 pub(crate) struct HostOptions {
     /// Load this library; its plugins outrank all others
@@ -116,11 +118,67 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Test a plugin against the compliance suite
+    Check(Checking),
+    /// Start a plugin project that passes the compliance suite as it stands
+    New {
+        /// What the plugin offers
+        kind: ProjectKind,
+        /// The plugin's name, its scheme, and the directory to make
+        name: String,
+        /// The language to write it in
+        #[arg(long, default_value = "rust")]
+        lang: Language,
+    },
     /// Print a script that completes this command in a shell
     Completions {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(ValueEnum, Clone, Copy)]
+pub(crate) enum ProjectKind {
+    Filesystem,
+}
+
+#[derive(ValueEnum, Clone, Copy)]
+pub(crate) enum Language {
+    Rust,
+    C,
+}
+
+#[derive(Args)]
+pub(crate) struct Checking {
+    /// The shared library
+    #[arg(value_name = "LIB", required_unless_present = "write_fixture")]
+    pub(crate) library: Option<PathBuf>,
+    /// Work in a fresh directory below this one; for a read-only plugin, where it serves the fixture
+    #[arg(long, value_name = "URI")]
+    pub(crate) root: Option<OsString>,
+    /// Run only the case with this name, or else those with it in their names
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) filter: Option<String>,
+    /// Pick the random cases
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(crate) seed: u64,
+    /// Run only these steps, as a failure of the model gives them
+    #[arg(long, value_name = "STEPS", conflicts_with = "filter")]
+    pub(crate) replay: Option<String>,
+    /// How long each case may take [default: 30]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) timeout: Option<u32>,
+    /// Write a file of more than 4 GiB even where that is not cheap
+    #[arg(long)]
+    pub(crate) large: bool,
+    /// Also write the results to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub(crate) junit: Option<PathBuf>,
+    /// Check nothing: write the tree that a read-only plugin must serve to this new directory
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["library", "root", "filter", "replay", "junit", "json"])]
+    pub(crate) write_fixture: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) format: Format,
 }
 
 #[derive(Args, Clone, Copy)]

@@ -12,11 +12,16 @@ static FAILED: AtomicBool = AtomicBool::new(false);
 
 /// Prints an error, and makes the command fail once it has done what else it can.
 pub(crate) fn failure(error: &Error) {
-    FAILED.store(true, Ordering::Relaxed);
+    fail_quietly();
     if error.code() != Code::Cancelled || !signals::is_interrupted() {
         // If this fails there is nobody left to tell.
         let _ = Stderr.write_all(format!("plugdock: {}\n", printable(error.message())).as_bytes());
     }
+}
+
+/// For a failure that the command's own output has explained.
+pub(crate) fn fail_quietly() {
+    FAILED.store(true, Ordering::Relaxed);
 }
 
 /// Does `work` for each item, whatever becomes of the others.

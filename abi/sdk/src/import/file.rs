@@ -17,6 +17,13 @@ pub struct ForeignReader {
     handle: Handle,
 }
 
+impl ForeignReader {
+    /// The table and the reader, for calls that the trait cannot express.
+    pub fn as_raw(&self) -> (&abi::ReaderTable, *mut std::ffi::c_void) {
+        (&self.instance.reader, self.handle.0)
+    }
+}
+
 impl Reader for ForeignReader {
     #[inline(always)]
     fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {

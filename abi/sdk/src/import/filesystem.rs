@@ -92,6 +92,11 @@ fn with_flags(mut sink: abi::EntrySink, flags: u64) -> abi::EntrySink {
 }
 
 impl ForeignFilesystem {
+    /// The table and the instance, for calls that the trait cannot express.
+    pub fn as_raw(&self) -> (&abi::FilesystemTable, *mut c_void) {
+        (&self.0.table, self.0.handle.0)
+    }
+
     /// As [`Filesystem::open`], without the box that would cost every read a call.
     pub fn open_reader(&self, call: &Call, path: Path) -> Result<ForeignReader> {
         let mut reader = null_mut();

@@ -1,11 +1,13 @@
 //! One module for each command.
 
 mod cat;
+mod check;
 mod devices;
 mod entry;
 mod inspect;
 mod ls;
 mod mkdir;
+mod new;
 mod plugins;
 mod rm;
 mod stat;
@@ -40,6 +42,10 @@ pub(crate) fn run(options: &HostOptions, command: Command) -> Result<()> {
         }
         Command::Mkdir { parents, operands } => mkdir::run(&files()?, &operands, parents),
         Command::Tensors { uri, device, format } => tensors::run(&host()?, &uri, &device, format),
+        Command::Check(checking) => check::run(options, &checking),
+        Command::New { kind: args::ProjectKind::Filesystem, name, lang } => {
+            new::filesystem(&name, lang)
+        }
         Command::Completions { shell } => {
             // Into memory first: the generator panics if it cannot write.
             let mut script = Vec::new();

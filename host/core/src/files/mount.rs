@@ -108,7 +108,7 @@ pub struct FilesystemInstance {
 }
 
 impl Deref for FilesystemInstance {
-    type Target = dyn Filesystem;
+    type Target = import::ForeignFilesystem;
 
     fn deref(&self) -> &Self::Target {
         &self.mount.fs

@@ -1,0 +1,189 @@
+//! A filesystem in memory, with real directories. The host adds copy, move, glob, walk and the rest.
+#![forbid(unsafe_code)]
+
+use plugdock_sdk::*;
+use std::collections::BTreeMap;
+use std::io::Cursor;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+const PLUGIN: Plugin = Plugin::new("memfs", env!("CARGO_PKG_VERSION"))
+    .description("Files in memory")
+    .filesystem(&["mem"], |_, _| Ok(Box::new(Memory::new())));
+
+export_plugin!(memfs, PLUGIN);
+
+/// A path's segments. Sorted, all that is below a directory comes straight after it.
+type Key = Vec<Vec<u8>>;
+
+fn key(path: Path) -> Key {
+    path.segments().map(<[u8]>::to_vec).collect()
+}
+
+#[derive(Clone)]
+enum Node {
+    /// Readers share the bytes, so a file never changes under them.
+    File(Arc<[u8]>),
+    Directory,
+}
+
+impl Node {
+    fn metadata(&self) -> Metadata {
+        match self {
+            Self::File(bytes) => Metadata::file(bytes.len() as u64),
+            Self::Directory => Metadata::directory(),
+        }
+    }
+}
+
+/// A message gives only the cause. The host adds the operation, the path and the plugin.
+fn refuse<T>(cause: &'static str) -> Result<T> {
+    Err(Code::FailedPrecondition.because(cause))
+}
+
+struct Tree(BTreeMap<Key, Node>);
+
+impl Tree {
+    /// What is at a path, whose parents must all be directories.
+    fn find(&self, key: &[Vec<u8>]) -> Result<Option<&Node>> {
+        for depth in 0..key.len() {
+            if let Node::File(_) = self.0.get(&key[..depth]).ok_or(Code::NotFound)? {
+                return refuse("the path passes through a file");
+            }
+        }
+        Ok(self.0.get(key))
+    }
+
+    fn file(&self, key: &Key) -> Result<Option<&Arc<[u8]>>> {
+        match self.find(key)? {
+            Some(Node::Directory) => refuse("it is a directory"),
+            Some(Node::File(bytes)) => Ok(Some(bytes)),
+            None => Ok(None),
+        }
+    }
+
+    fn children<'a>(&'a self, key: &'a Key) -> Result<impl Iterator<Item = (&'a Key, &'a Node)>> {
+        let Node::Directory = self.find(key)?.ok_or(Code::NotFound)? else {
+            return refuse("it is not a directory");
+        };
+        let below = self.0.range(key.clone()..).take_while(|(other, _)| other.starts_with(key));
+        Ok(below.filter(|(other, _)| other.len() == key.len() + 1))
+    }
+}
+
+/// One instance. Any number of threads use it at once.
+#[derive(Clone)]
+struct Memory(Arc<Mutex<Tree>>);
+
+impl Memory {
+    fn new() -> Self {
+        Self(Arc::new(Mutex::new(Tree([(Key::new(), Node::Directory)].into()))))
+    }
+
+    fn tree(&self) -> MutexGuard<'_, Tree> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Filesystem for Memory {
+    fn capabilities(&self) -> Capabilities {
+        use Capabilities as C;
+        C::LIST | C::WRITE | C::APPEND | C::CREATE_NEW | C::REPLACE | C::DIRECTORIES | C::RENAME
+    }
+
+    fn stat(&self, _: &Call, path: Path) -> Result<Metadata> {
+        Ok(self.tree().find(&key(path))?.ok_or(Code::NotFound)?.metadata())
+    }
+
+    fn open(&self, _: &Call, path: Path) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(Cursor::new(self.tree().file(&key(path))?.ok_or(Code::NotFound)?.clone())))
+    }
+
+    fn list(&self, _: &Call, path: Path, entries: &mut Entries) -> Result<()> {
+        let key = key(path);
+        let named = |(child, node): (&Key, &Node)| (child[key.len()].clone(), node.metadata());
+        // Collected first: the receiver may call back into this filesystem.
+        let children: Vec<_> = self.tree().children(&key)?.map(named).collect();
+        children.iter().try_for_each(|(name, metadata)| entries.emit(name, metadata))
+    }
+
+    fn open_writer(&self, _: &Call, path: Path, options: WriteOptions) -> Result<Box<dyn Writer>> {
+        let draft =
+            Draft { memory: self.clone(), key: key(path), mode: options.mode, bytes: vec![] };
+        draft.kept(&self.tree())?;
+        Ok(Box::new(draft))
+    }
+
+    fn delete_file(&self, _: &Call, path: Path) -> Result<()> {
+        let (mut tree, key) = (self.tree(), key(path));
+        tree.file(&key)?.ok_or(Code::NotFound)?;
+        tree.0.remove(&key);
+        Ok(())
+    }
+
+    fn create_dir(&self, _: &Call, path: Path, _permissions: Option<u32>) -> Result<()> {
+        let (mut tree, key) = (self.tree(), key(path));
+        if tree.find(&key)?.is_some() {
+            return Err(Code::AlreadyExists.into());
+        }
+        tree.0.insert(key, Node::Directory);
+        Ok(())
+    }
+
+    fn delete_dir(&self, _: &Call, path: Path) -> Result<()> {
+        let (mut tree, key) = (self.tree(), key(path));
+        if key.is_empty() || tree.children(&key)?.next().is_some() {
+            return refuse("it is not empty, or it is the root");
+        }
+        tree.0.remove(&key);
+        Ok(())
+    }
+
+    fn rename(&self, _: &Call, from: Path, to: Path, existing: OnExisting) -> Result<()> {
+        let (mut tree, from, to) = (self.tree(), key(from), key(to));
+        let bytes = tree.file(&from)?.ok_or(Code::NotFound)?.clone();
+        if tree.file(&to)?.is_some() && existing == OnExisting::Fail {
+            return Err(Code::AlreadyExists.into());
+        }
+        tree.0.remove(&from);
+        tree.0.insert(to, Node::File(bytes));
+        Ok(())
+    }
+}
+
+/// Nothing shows until the commit, so dropping it is all that an abort needs.
+struct Draft {
+    memory: Memory,
+    key: Key,
+    mode: WriteMode,
+    bytes: Vec<u8>,
+}
+
+impl Draft {
+    /// What stays of the file that is there now.
+    fn kept<'a>(&self, tree: &'a Tree) -> Result<&'a [u8]> {
+        match (tree.file(&self.key)?, self.mode) {
+            (Some(_), WriteMode::CreateNew) => Err(Code::AlreadyExists.into()),
+            (Some(old), WriteMode::Append) => Ok(old),
+            _ => Ok(&[]),
+        }
+    }
+}
+
+impl Writer for Draft {
+    fn write(&mut self, _: &Call, bytes: &[u8]) -> Result<()> {
+        self.bytes.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn tell(&mut self, _: &Call) -> Result<u64> {
+        Ok((self.kept(&self.memory.tree())?.len() + self.bytes.len()) as u64)
+    }
+
+    fn commit(self: Box<Self>, _: &Call, _: Durability) -> Result<()> {
+        // The path may have changed since the writer was opened, so it is checked again.
+        let mut tree = self.memory.tree();
+        let content = [self.kept(&tree)?, &self.bytes].concat();
+        tree.0.insert(self.key.clone(), Node::File(content.into()));
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+//! Use after `fork`, as Python's multiprocessing and data loaders do it.
+
+use super::write::MODES;
+use super::{ANY, LIST, WRITE};
+use crate::case::Cases;
+use crate::child::Child;
+use crate::fixture::MIB;
+use crate::lab::{Lab, reads};
+use crate::verdict::{Stop, Verdict, fails, failure};
+use plugdock::Code;
+
+fn in_child(lab: &Lab, work: impl FnOnce() -> Verdict) -> Verdict {
+    match Child::start(lab.check.time_limit / 2, false, || work().map(|()| 0))?.wait() {
+        Err(Stop::Fail { expected, happened, .. }) => {
+            Err(failure(format_args!("in a forked child, {expected}"), happened))
+        }
+        verdict => verdict.map(drop),
+    }
+}
+
+pub(super) fn add(cases: &mut Cases) {
+    cases.add(
+        "fork/inherited-reader",
+        ANY,
+        "A reader works in both processes after a fork",
+        |lab| {
+            let (uri, content) = lab.sized(8 * MIB + 1)?;
+            let file = lab.files.open(uri)?;
+            reads(&file, &content, 0, 1000)?;
+            in_child(lab, || {
+                [1000, 7 * MIB as u64]
+                    .into_iter()
+                    .try_for_each(|offset| reads(&file, &content, offset, 1000))
+            })?;
+            reads(&file, &content, 1000, 1000)
+        },
+    );
+    cases.add(
+        "fork/inherited-instance",
+        ANY,
+        "An instance works in both processes after a fork, on fresh threads and connections",
+        |lab| {
+            lab.provide("status/")?;
+            let ((used, _), (uri, content)) = (lab.sized(1)?, lab.sized(4097)?);
+            lab.files.read(used)?;
+            let work = || {
+                lab.files.stat(&uri)?;
+                reads(&lab.files.open(&uri)?, &content, 0, 5000)?;
+                if lab.can(LIST) { lab.lists("status/full", &["child"]) } else { Ok(()) }
+            };
+            in_child(lab, work).and_then(|()| work())
+        },
+    );
+    cases.add(
+        "fork/child-closes",
+        ANY,
+        "Closing an inherited reader and instance does not harm the parent's",
+        |lab| {
+            let twin = lab.twin()?;
+            let (uri, content) = twin.sized(4097)?;
+            let mut owned = Some((twin.files.open(uri)?, twin));
+            in_child(lab, || {
+                owned = None;
+                Ok(())
+            })?;
+            owned.iter().try_for_each(|(file, _)| reads(file, &content, 0, 5000))
+        },
+    );
+    cases.add("fork/child-writes", WRITE, "A child can write files of its own", |lab| {
+        lab.put("parent", b"before")?;
+        in_child(lab, || {
+            lab.put("child", b"text").map_err(Into::into).and_then(|()| lab.holds("child", b"text"))
+        })
+    });
+    for (mode, name, needs) in MODES {
+        cases.add(
+            format!("fork/inherited-writer/{name}"),
+            needs,
+            "A child cannot use its parent's writer, and dropping it touches nothing",
+            move |lab| {
+                let mut writer = Some(lab.files.create(lab.at("file"), mode)?);
+                writer.iter_mut().try_for_each(|writer| writer.append(b"once"))?;
+                in_child(lab, || {
+                    fails(
+                        "a write",
+                        writer.take().map_or(Ok(()), |mut writer| writer.append(b"child")),
+                        &[Code::FailedPrecondition],
+                    )
+                })?;
+                writer.into_iter().try_for_each(|writer| writer.commit())?;
+                lab.holds("file", b"once")
+            },
+        );
+    }
+}

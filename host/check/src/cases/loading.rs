@@ -1,0 +1,139 @@
+//! Starting and ending.
+
+use super::{ANY, WRITE};
+use crate::case::{Cases, Process};
+use crate::lab::{Lab, reads, together};
+use crate::verdict::{Verdict, ensure, equal, skip};
+use plugdock::sdk::{Call, Filesystem};
+use plugdock::{Capabilities as C, Code, WriteMode};
+
+fn works(lab: &Lab) -> Verdict {
+    let (uri, content) = lab.sized(1)?;
+    reads(&lab.files.open(uri)?, &content, 0, 2)
+}
+
+pub(super) fn add(cases: &mut Cases) {
+    cases.add("loading/tables", ANY, "The tables that the entry function gives are those of the manifest, each time it is called", |lab| {
+        let manifests = lab.check.manifests()?;
+        (0..3).try_for_each(|_| {
+            let plugins = lab.check.fresh_host()?.plugins();
+            let is_loaded = |manifest: &plugdock::Manifest| plugins.iter().any(|plugin| plugin.loaded && plugin.manifest == *manifest);
+            ensure(manifests.iter().all(is_loaded), "the library's plugins to be in use", "another plugin has taken the name of one")
+        })
+    });
+    cases.add(
+        "loading/at-once",
+        ANY,
+        "Several threads may call the entry function and make instances at once",
+        |lab| {
+            together(4, |_| {
+                equal(
+                    "the capabilities of another instance",
+                    Lab::new(lab.check, lab.directory.clone())?.capabilities,
+                    lab.capabilities,
+                )
+            })
+        },
+    );
+    cases.add(
+        "loading/one-of-two-ends",
+        ANY,
+        "Destroying one instance leaves another working",
+        |lab| {
+            works(lab)?;
+            works(&lab.twin()?)?;
+            works(lab)
+        },
+    );
+    cases.add(
+        "loading/again-after-the-last",
+        ANY,
+        "An instance works after others have come and gone",
+        |lab| (0..3).try_for_each(|_| works(&lab.twin()?)),
+    );
+    cases.add(
+        "loading/reader-outlives-host",
+        ANY,
+        "An open file works after its host is dropped",
+        |lab| {
+            let twin = lab.twin()?;
+            let (uri, content) = twin.sized(4097)?;
+            let file = twin.files.open(uri)?;
+            drop(twin);
+            reads(&file, &content, 0, 5000)
+        },
+    );
+    cases.add(
+        "loading/thread-ends-after-instance",
+        ANY,
+        "A thread that used an instance may end after it",
+        |lab| together(1, |_| works(&lab.twin()?)),
+    );
+    let rule = "The process can exit once every instance is destroyed";
+    cases.add("loading/exit-after-teardown", ANY, rule, works).process = Process::Exits;
+    let rule = "The process can exit while an instance, a reader and a writer are still open";
+    cases.add("loading/exit-with-open-files", ANY, rule, exit_with_open_files).process =
+        Process::Exits;
+
+    cases.add(
+        "loading/capabilities",
+        ANY,
+        "A capability comes with those that it builds on",
+        |lab| {
+            let on_writing =
+                [C::APPEND, C::CREATE_NEW, C::REPLACE, C::FLUSH, C::RENAME, C::SET_MODIFIED]
+                    .map(|one| (one, WRITE));
+            let mut pairs = on_writing
+                .into_iter()
+                .chain([(C::RENAME_DIRECTORIES, C::RENAME), (C::RENAME_NO_REPLACE, C::RENAME)]);
+            pairs.try_for_each(|(one, base)| {
+                ensure(
+                    !lab.can(one) || lab.can(base),
+                    format_args!("{base:?} beside {one:?}"),
+                    "it is not declared",
+                )
+            })
+        },
+    );
+    cases.add(
+        "loading/map-is-implemented",
+        C::MAP,
+        "A plugin that declares MAP maps, and does not leave it to the host",
+        |lab| {
+            [0, 4097].into_iter().try_for_each(|len| {
+                let mapped = lab.raw()?.map(&Call::new(), lab.sized(len)?.0.path());
+                equal(
+                    "the length of a mapping",
+                    mapped.map(|region| region.len()).map_err(|error| error.code()),
+                    Ok(len),
+                )
+            })
+        },
+    );
+    cases.add(
+        "loading/listing-is-declared",
+        ANY,
+        "A plugin that lists declares LIST, or the suite would skip its listings",
+        |lab| {
+            if lab.can(C::LIST) {
+                return skip("it is only for a plugin that does not declare LIST");
+            }
+            lab.provide("status/")?;
+            equal(
+                "the result of a listing",
+                lab.list("status").map(drop).map_err(|error| error.code()),
+                Err(Code::Unimplemented),
+            )
+        },
+    );
+}
+
+fn exit_with_open_files(lab: &Lab) -> Verdict {
+    std::mem::forget((lab.host.clone(), lab.files.open(lab.sized(1)?.0)?));
+    if lab.can(WRITE) {
+        let mut writer = lab.files.create(lab.at("unfinished"), WriteMode::Truncate)?;
+        writer.append(b"never committed")?;
+        std::mem::forget(writer);
+    }
+    Ok(())
+}

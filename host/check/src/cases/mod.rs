@@ -1,0 +1,70 @@
+//! The suite, one module to a group of cases.
+
+mod abi;
+mod concurrent;
+mod copy;
+mod fork;
+mod glob;
+mod leaks;
+mod links;
+mod listing;
+mod loading;
+mod metadata;
+mod names;
+mod read;
+mod status;
+mod tree;
+mod write;
+
+use crate::case::{Case, Cases};
+use crate::check::Check;
+use crate::model;
+use plugdock::{Capabilities, Code, Result};
+
+pub(crate) const HUGE: &str = "read/past-4-gib";
+
+const ANY: Capabilities = Capabilities::empty();
+const LIST: Capabilities = Capabilities::LIST;
+const WRITE: Capabilities = Capabilities::WRITE;
+
+const MODEL_RULE: &str =
+    "Any run of operations gives what the status table and an in-memory model give";
+const MODEL_RUNS: u64 = 8;
+
+pub(crate) fn chosen(check: &Check) -> Result<Vec<Case>> {
+    let mut cases = Cases::default();
+    if let Some(text) = &check.replay {
+        let steps = model::parse(text)?;
+        cases.add("model/replay", WRITE, MODEL_RULE, move |lab| model::replay(lab, &steps));
+        return Ok(cases.0);
+    }
+    let groups = [
+        loading::add,
+        abi::add,
+        status::add,
+        read::add,
+        write::add,
+        names::add,
+        listing::add,
+        glob::add,
+        copy::add,
+        tree::add,
+        links::add,
+        metadata::add,
+        concurrent::add,
+        fork::add,
+        leaks::add,
+    ];
+    groups.iter().for_each(|add| add(&mut cases));
+    for run in 0..MODEL_RUNS {
+        let seed = check.seed.wrapping_mul(MODEL_RUNS).wrapping_add(run);
+        cases.add(format!("model/{run}"), WRITE, MODEL_RULE, move |lab| model::search(lab, seed));
+    }
+    let (mut cases, filter) = (cases.0, check.filter.as_deref().unwrap_or_default());
+    let is_name = cases.iter().any(|case| case.name == filter);
+    cases.retain(|case| if is_name { case.name == filter } else { case.name.contains(filter) });
+    if cases.is_empty() {
+        return Err(Code::InvalidArgument.because(format!("no case has {filter:?} in its name")));
+    }
+    Ok(cases)
+}

@@ -1,0 +1,107 @@
+//! Awkward names.
+
+use super::{ANY, LIST, WRITE};
+use crate::case::Cases;
+use crate::fixture::{NAMES, content};
+use crate::lab::Lab;
+use crate::verdict::{Verdict, ensure, equal};
+use plugdock::Capabilities;
+
+const LITERAL: &str = "A path is literal: no character is an escape, a pattern, or trimmed away";
+
+pub(super) fn add(cases: &mut Cases) {
+    for (label, name) in NAMES {
+        cases.add(format!("names/{label}"), ANY, LITERAL, move |lab| {
+            if lab.can(WRITE) {
+                return round_trip(lab, name.as_bytes());
+            }
+            let path = format!("names/{name}");
+            lab.files.stat(lab.at(&path))?;
+            lab.holds(&path, &content(&path, 20))
+        });
+    }
+    cases.add("names/all-distinct", ANY, LITERAL, |lab| {
+        lab.provide("names/")?;
+        NAMES
+            .iter()
+            .map(|(_, name)| format!("names/{name}"))
+            .try_for_each(|path| lab.holds(&path, &content(&path, 20)))?;
+        lab.lists("names", &NAMES.map(|(_, name)| name))
+    });
+    cases
+        .add("names/long", WRITE, "A name may have 255 bytes", |lab| round_trip(lab, &[b'n'; 255]));
+    cases.add(
+        "names/not-utf-8",
+        WRITE | Capabilities::BYTE_NAMES,
+        "With BYTE_NAMES, a name is any bytes",
+        |lab| {
+            round_trip(lab, b"caf\xe9")?;
+            lab.put(b"\xfe", b"")?;
+            lab.lacks(b"\xff")
+        },
+    );
+    let lookalikes = [
+        ("nul", "\0.txt".to_owned()),
+        ("very-long", "x".repeat(100_000)),
+        ("stray-space", " ".into()),
+        ("stray-fragment", "#1".into()),
+        ("stray-query", "?a".into()),
+    ];
+    for (label, suffix) in lookalikes {
+        cases.add(
+            format!("names/{label}"),
+            ANY,
+            "A name is never cut short, and so taken for another",
+            move |lab| {
+                lab.provide("status/file")?;
+                let name = lab.at(format!("status/file{suffix}"));
+                ensure(
+                    lab.files.stat(&name).is_err()
+                        && lab.read(format!("status/file{suffix}"), 1).is_err(),
+                    "an error",
+                    "it reached \"status/file\"",
+                )
+            },
+        );
+    }
+    cases.add(
+        "names/directory-with-slash",
+        LIST,
+        "A directory may be named with a slash after it",
+        |lab| {
+            lab.provide("status/")?;
+            equal(
+                "whether it is a directory",
+                lab.files.stat(lab.at("status/full/"))?.is_dir(),
+                true,
+            )?;
+            lab.lists("status/full/", &["child"])
+        },
+    );
+}
+
+/// The name works for a file and for a directory, in every operation.
+fn round_trip(lab: &Lab, name: &[u8]) -> Verdict {
+    let inside = |last: &[u8]| [name, b"/", last].concat();
+    let (first, second) = (inside(name), inside(b"copy"));
+    if lab.has_real_directories() {
+        lab.files.create_dir(lab.at(name))?;
+    }
+    lab.put(&first, name)?;
+    lab.files.copy(lab.at(&first), lab.at(&second))?;
+    lab.files.delete_file(lab.at(&first))?;
+    lab.lacks(&first)?;
+    lab.files.move_path(lab.at(&second), lab.at(&first))?;
+    lab.holds(&first, name)?;
+    if lab.can(LIST) {
+        let mut found: Vec<_> =
+            lab.walk("")?.into_iter().map(|entry| entry.name.escape_ascii().to_string()).collect();
+        found.sort();
+        equal(
+            "the names in a walk",
+            found,
+            [name, &first].map(|name| name.escape_ascii().to_string()).into(),
+        )?;
+    }
+    Ok(())
+}

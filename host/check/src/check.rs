@@ -1,0 +1,176 @@
+//! Saying what to check, and how.
+
+use crate::report::{CaseResult, Report};
+use crate::runner;
+use plugdock::sdk::{Plugin, export};
+use plugdock::{AsUri, Code, Host, Manifest, Observer, Result, Uri};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+enum Subject {
+    Linked(&'static Plugin),
+    Library(PathBuf),
+}
+
+/// A run of the suite on one plugin, or on all those of one library.
+pub struct Check {
+    subject: Subject,
+    host: Box<dyn Fn() -> Result<Host> + Sync>,
+    pub(crate) root: Option<Uri>,
+    pub(crate) filter: Option<String>,
+    pub(crate) replay: Option<String>,
+    pub(crate) seed: u64,
+    pub(crate) large: bool,
+    pub(crate) time_limit: Duration,
+    pub(crate) is_isolated: bool,
+    pub(crate) observer: Option<Arc<dyn Observer + Send>>,
+    pub(crate) command: Option<String>,
+}
+
+impl Check {
+    /// Checks a plugin that is linked into this program, through the same C tables as a library.
+    pub fn new(plugin: &'static Plugin) -> Self {
+        Self::of(Subject::Linked(plugin))
+    }
+
+    /// Checks the plugins in a shared library.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Host::load`].
+    #[allow(unsafe_code)]
+    pub unsafe fn library(path: impl Into<PathBuf>) -> Self {
+        Self::of(Subject::Library(path.into()))
+    }
+
+    fn of(subject: Subject) -> Self {
+        Self {
+            subject,
+            host: Box::new(|| Ok(Host::new())),
+            root: None,
+            filter: None,
+            replay: None,
+            seed: 0,
+            large: false,
+            time_limit: Duration::from_secs(30),
+            is_isolated: false,
+            observer: None,
+            command: None,
+        }
+    }
+
+    /// Makes the host that the plugin is added to, for each case: with options, or with the plugins
+    /// that it wraps.
+    pub fn host(self, make: impl Fn() -> Result<Host> + Sync + 'static) -> Self {
+        Self { host: Box::new(make), ..self }
+    }
+
+    /// Works in a fresh directory below this one, which it removes afterwards. For a read-only plugin,
+    /// this is where it serves the [fixture](crate::write_fixture). By default, each scheme's own root.
+    pub fn root(self, root: impl AsUri) -> Self {
+        Self { root: Some(Uri::new(root)), ..self }
+    }
+
+    /// Runs only the case with this name or, if there is none, those with it in their names.
+    pub fn filter(self, text: impl Into<String>) -> Self {
+        Self { filter: Some(text.into()), ..self }
+    }
+
+    /// Runs only these steps, as a failure of the model gives them.
+    pub fn replay(self, steps: impl Into<String>) -> Self {
+        Self { replay: Some(steps.into()), ..self }
+    }
+
+    /// Picks the random cases. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Whether to write a file of more than 4 GiB even where that is not cheap.
+    pub fn large(self, large: bool) -> Self {
+        Self { large, ..self }
+    }
+
+    /// Whether each case runs in a forked child, where a crash or a hang fails only that case. The
+    /// plugin must not have been used in this process before.
+    pub fn isolated(self, is_isolated: bool) -> Self {
+        Self { is_isolated, ..self }
+    }
+
+    /// How long a child process may take. The default is 30 seconds.
+    pub fn time_limit(self, time_limit: Duration) -> Self {
+        Self { time_limit, ..self }
+    }
+
+    /// Lets `observer` cancel the run, which still cleans up.
+    pub fn observer(self, observer: Arc<dyn Observer + Send>) -> Self {
+        Self { observer: Some(observer), ..self }
+    }
+
+    /// The `plugdock check` command line that a failure's own flags are added to, to repeat it.
+    pub fn command(self, line: impl Into<String>) -> Self {
+        Self { command: Some(line.into()), ..self }
+    }
+
+    /// Runs the suite, and tells `watch` of each case as it ends. A fault of the plugin is in the
+    /// report; an error means that the run could not be made.
+    pub fn run(&self, mut watch: impl FnMut(&CaseResult)) -> Result<Report> {
+        runner::run(self, &mut watch)
+    }
+
+    /// Runs the suite in a test. `PLUGDOCK_CHECK_FILTER`, `PLUGDOCK_CHECK_SEED` and
+    /// `PLUGDOCK_CHECK_REPLAY` outrank the methods of those names.
+    ///
+    /// # Panics
+    ///
+    /// With every failure, unless the plugin passes.
+    #[track_caller]
+    pub fn assert_passes(self) {
+        match self.with_environment().and_then(|check| check.run(|_| ())) {
+            Ok(report) if report.passed() => print!("{report}"),
+            Ok(report) => panic!(
+                "\n{}{report}",
+                report.failures().map(|case| format!("{case}\n")).collect::<String>()
+            ),
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    fn with_environment(self) -> Result<Self> {
+        let variable = |name| {
+            std::env::var(format!("PLUGDOCK_CHECK_{name}")).ok().filter(|value| !value.is_empty())
+        };
+        let seed = variable("SEED").map_or(Ok(self.seed), |seed| seed.parse());
+        let seed =
+            seed.map_err(|_| Code::InvalidArgument.because("PLUGDOCK_CHECK_SEED is not a number"))?;
+        Ok(Self {
+            filter: variable("FILTER").or(self.filter),
+            replay: variable("REPLAY").or(self.replay),
+            seed,
+            ..self
+        })
+    }
+
+    /// Runs none of the plugin's code.
+    pub(crate) fn manifests(&self) -> Result<Vec<Manifest>> {
+        let manifests = match &self.subject {
+            Subject::Linked(plugin) => vec![Manifest::parse(&export::manifest(plugin))?],
+            Subject::Library(path) => {
+                Manifest::read(path).map_err(|error| error.context(Uri::new(path)))?
+            }
+        };
+        manifests.iter().try_for_each(Manifest::check).map(|()| manifests)
+    }
+
+    #[allow(unsafe_code)]
+    pub(crate) fn fresh_host(&self) -> Result<Host> {
+        let host = (self.host)()?;
+        match &self.subject {
+            Subject::Linked(plugin) => host.register(plugin)?,
+            // SAFETY: whoever called `Check::library` vouched for it.
+            Subject::Library(path) => drop(unsafe { host.load(path) }?),
+        }
+        Ok(host)
+    }
+}

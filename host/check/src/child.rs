@@ -1,0 +1,159 @@
+//! Running a piece of work in a forked child, where a crash or a hang costs only that piece.
+#![allow(unsafe_code)]
+
+use crate::verdict::{Stop, Verdict, failure};
+use serde_json::{Value, json};
+use std::ffi::CStr;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::ExitStatusExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+pub(crate) const POLL: Duration = Duration::from_micros(500);
+
+/// Dropping it ends the child.
+pub(crate) struct Child {
+    pid: Option<libc::pid_t>,
+    started: Instant,
+    limit: Duration,
+    /// Files, not pipes, which would fill up and which the plugin's own children could hold open.
+    verdict: File,
+    output: File,
+}
+
+/// Turns a panic into a failure.
+pub(crate) fn caught<T>(work: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let text = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(payload.downcast_ref::<&str>().copied());
+        Err(failure(
+            "the case to finish",
+            format_args!("it panicked: {}", text.unwrap_or("no message")),
+        ))
+    })
+}
+
+impl Child {
+    /// The work gives a number back. With `runs_destructors` the child ends as a program does.
+    pub(crate) fn start(
+        limit: Duration,
+        runs_destructors: bool,
+        work: impl FnOnce() -> Verdict<u64>,
+    ) -> io::Result<Self> {
+        let (mut verdict, output) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        // SAFETY: the child never returns from here. It may use the allocator, which the C library
+        // keeps usable across a fork; if it meets another thread's lock, the time limit ends it.
+        unsafe {
+            match libc::fork() {
+                -1 => Err(io::Error::last_os_error()),
+                0 => {
+                    detach(&output, limit);
+                    let status = verdict.write_all(encode(caught(work)).as_bytes()).is_err().into();
+                    if runs_destructors { libc::exit(status) } else { libc::_exit(status) }
+                }
+                pid => Ok(Self { pid: Some(pid), started: Instant::now(), limit, verdict, output }),
+            }
+        }
+    }
+
+    /// The verdict, once there is one.
+    pub(crate) fn poll(&mut self) -> Option<Verdict<u64>> {
+        let (pid, mut status) = (self.pid?, 0);
+        // SAFETY: the status is writable.
+        let happened = match unsafe { libc::waitpid(pid, &mut status, libc::WNOHANG) } {
+            0 if self.started.elapsed() < self.limit => return None,
+            0 => format!("it was still running after {:?}", self.limit),
+            _ => {
+                self.pid = None;
+                match (ExitStatus::from_raw(status), decode(&tail(&self.verdict, 1 << 20))) {
+                    (status, Some(verdict)) if status.success() => return Some(verdict),
+                    (status, _) => describe(status),
+                }
+            }
+        };
+        let output = tail(&self.output, 1000);
+        let last_words = if output.trim().is_empty() {
+            String::new()
+        } else {
+            format!("; its last output was: {}", output.trim())
+        };
+        Some(Err(failure("the process to finish", happened + &last_words)))
+    }
+
+    pub(crate) fn wait(mut self) -> Verdict<u64> {
+        loop {
+            match self.poll() {
+                Some(verdict) => return verdict,
+                None => std::thread::sleep(POLL),
+            }
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if let Some(pid) = self.pid {
+            // SAFETY: it is our child, and has not been waited for, so the id is still its own.
+            unsafe {
+                libc::kill(pid, libc::SIGKILL);
+                libc::waitpid(pid, std::ptr::null_mut(), 0);
+            }
+        }
+    }
+}
+
+/// Keeps the child's output and its core dumps to itself, and makes sure that it ends.
+unsafe fn detach(output: &File, limit: Duration) {
+    // SAFETY: these only change the state of this process, and the limit is readable.
+    unsafe {
+        libc::dup2(output.as_raw_fd(), libc::STDOUT_FILENO);
+        libc::dup2(output.as_raw_fd(), libc::STDERR_FILENO);
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        // Ctrl-C is for the parent, which may want this child to finish cleaning up.
+        libc::signal(libc::SIGINT, libc::SIG_IGN);
+        libc::alarm(limit.as_secs().saturating_add(5).try_into().unwrap_or(0));
+    }
+}
+
+fn describe(status: ExitStatus) -> String {
+    let Some(signal) = status.signal() else {
+        return format!("the plugin ended it with exit code {}", status.code().unwrap_or_default());
+    };
+    // SAFETY: it gives a C string for any number.
+    let name = unsafe { CStr::from_ptr(libc::strsignal(signal)) };
+    format!("it crashed with signal {signal} ({})", name.to_string_lossy())
+}
+
+fn tail(file: &File, len: u64) -> String {
+    let size = file.metadata().map_or(0, |stat| stat.len());
+    let mut bytes = vec![0; size.min(len) as usize];
+    file.read_exact_at(&mut bytes, size.saturating_sub(len))
+        .map_or(String::new(), |()| String::from_utf8_lossy(&bytes).into())
+}
+
+fn encode(verdict: Verdict<u64>) -> String {
+    match verdict {
+        Ok(number) => json!(number),
+        Err(Stop::Skip(reason)) => json!(reason),
+        Err(Stop::Fail { expected, happened, replay }) => json!([expected, happened, replay]),
+    }
+    .to_string()
+}
+
+fn decode(text: &str) -> Option<Verdict<u64>> {
+    Some(match serde_json::from_str(text).ok()? {
+        Value::Number(number) => Ok(number.as_u64()?),
+        Value::String(reason) => Err(Stop::Skip(reason)),
+        parts => {
+            let (expected, happened, replay) = serde_json::from_value(parts).ok()?;
+            Err(Stop::Fail { expected, happened, replay })
+        }
+    })
+}

@@ -1,0 +1,23 @@
+//! The compliance suite for plugdock plugins. `plugdock check` runs it on a library; in a plugin's own
+//! tests it is one line, and runs in the test's process, where a debugger can follow it:
+//!
+//! ```no_run
+//! # static PLUGIN: plugdock::sdk::Plugin = plugdock::sdk::Plugin::new("demo", "1");
+//! plugdock_check::Check::new(&PLUGIN).assert_passes();
+//! ```
+
+mod case;
+mod cases;
+mod check;
+mod child;
+mod fixture;
+mod lab;
+mod model;
+mod report;
+mod runner;
+mod verdict;
+
+pub use check::Check;
+pub use fixture::write_fixture;
+pub use plugdock;
+pub use report::{CaseResult, Outcome, Report};

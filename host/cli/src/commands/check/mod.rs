@@ -1,0 +1,93 @@
+//! `plugdock check`
+
+mod formats;
+
+use crate::args::{Checking, HostOptions};
+use crate::{output, progress, report, setup, signals};
+use plugdock::{Error, Manifest, Result, Uri};
+use plugdock_check::{Check, Outcome};
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(super) fn run(options: &HostOptions, checking: &Checking) -> Result<()> {
+    let Some(library) = &checking.library else {
+        return checking
+            .write_fixture
+            .iter()
+            .try_for_each(|directory| plugdock_check::write_fixture(directory, checking.large));
+    };
+    // Before the run, so that a wrong path does not waste it.
+    let junit = checking.junit.as_deref().map(formats::JunitFile::create).transpose()?;
+    signals::catch();
+    let mut out = output::stdout()?;
+    let results = configure(options, checking, library).run(|case| {
+        if !checking.format.json
+            && (options.verbose > 0 || matches!(case.outcome, Outcome::Failed { .. }))
+        {
+            // The run must go on to clean up. The summary meets the same error, and reports it.
+            let _ = write!(out, "{case}");
+        }
+    })?;
+    if !results.passed() {
+        report::fail_quietly();
+    }
+    junit.into_iter().try_for_each(|file| file.write(&results))?;
+    match checking.format.json {
+        true => output::print_json(&formats::json(&results)),
+        false => output::print(|out| write!(out, "{results}")),
+    }
+}
+
+#[allow(unsafe_code)]
+fn configure(options: &HostOptions, checking: &Checking, library: &Path) -> Check {
+    // Only the children make hosts, so none of the plugin's code runs in this process.
+    let mut with_library = options.clone();
+    with_library.plugins.insert(0, library.into());
+    // SAFETY: the user vouches for a library by naming it.
+    let mut check = unsafe { Check::library(library) }
+        .host(move || setup::host(&with_library))
+        .isolated(true)
+        .seed(checking.seed)
+        .large(checking.large)
+        .observer(Arc::new(progress::Watcher))
+        .command(command_line(options, checking, library));
+    check = checking.root.iter().fold(check, Check::root);
+    check = checking.filter.iter().fold(check, Check::filter);
+    check = checking.replay.iter().fold(check, Check::replay);
+    checking
+        .timeout
+        .iter()
+        .fold(check, |check, seconds| check.time_limit(Duration::from_secs((*seconds).into())))
+}
+
+/// This run, without what picks its cases.
+fn command_line(options: &HostOptions, checking: &Checking, library: &Path) -> String {
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    let program = std::env::args_os().next().map_or("plugdock".into(), |name| text(name.as_ref()));
+    let mut words = vec![program, "check".into(), text(library)];
+    let mut flag = |name: &str, value| words.extend([name.to_owned(), value]);
+    options.plugins.iter().for_each(|path| flag("--plugin", text(path)));
+    options.config.iter().for_each(|path| flag("--config", text(path)));
+    let declared: Vec<_> = Manifest::read(library)
+        .into_iter()
+        .flatten()
+        .flat_map(|manifest| manifest.options)
+        .collect();
+    for (name, value) in options.settings() {
+        // What the library does not declare may be another plugin's secret.
+        let key = name.rsplit('.').next().unwrap_or(name).trim().to_ascii_lowercase();
+        let mut alike = declared.iter().filter(|option| option.name == key).peekable();
+        let is_plain = ["scheme", "type"].contains(&&*key)
+            || (alike.peek().is_some() && alike.all(|option| !option.secret));
+        flag("-o", format!("{name}={}", if is_plain { value } else { "***" }));
+    }
+    checking.timeout.iter().for_each(|seconds| flag("--timeout", seconds.to_string()));
+    words.extend(checking.large.then(|| "--large".into()));
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+}
+
+fn unwritable(path: &Path, error: std::io::Error) -> Error {
+    Error::from(error).context(format_args!("cannot write {}", Uri::new(path)))
+}

@@ -1,0 +1,111 @@
+//! `plugdock new`. Its projects start from the examples, which the tests keep working.
+
+use crate::args::{Language, wrong_usage};
+use crate::output;
+use plugdock::{Code, Error, Result, sdk};
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+const VENDORED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/vendored.rs"));
+
+/// Each file by its path in the project.
+type Project = Vec<(String, String)>;
+
+pub(super) fn filesystem(name: &str, language: Language) -> Result<()> {
+    let is_allowed =
+        |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
+    if name.len() > 64
+        || !name.starts_with(|first: char| first.is_ascii_lowercase())
+        || !name.bytes().all(is_allowed)
+    {
+        wrong_usage(
+            "a name starts with a lower-case letter, goes on with those, digits, `-` or `_`, and has at most 64 characters",
+        );
+    } else if name == "file" || name.starts_with("plugdock") {
+        wrong_usage("the name `file`, and names that start with `plugdock`, are taken");
+    }
+    let names = Names { plugin: name.replace('-', "_"), scheme: name.replace('_', "-") };
+    let (project, test) = match language {
+        Language::Rust => (rust(&names), "cargo test"),
+        Language::C => (c(&names), "make test"),
+    };
+    write(Path::new(name), &project)
+        .map_err(|error| error.context(format_args!("cannot make the project ./{name}")))?;
+    output::print(|out| {
+        writeln!(out, "Made ./{name}, which serves {}://. Next: cd {name} && {test}", names.scheme)
+    })
+}
+
+/// A symbol cannot hold `-`, and a scheme cannot hold `_`.
+struct Names {
+    plugin: String,
+    scheme: String,
+}
+
+impl Names {
+    fn file(&self, path: &str, template: &str) -> (String, String) {
+        let fill =
+            |text: &str| text.replace("@PLUGIN@", &self.plugin).replace("@SCHEME@", &self.scheme);
+        (fill(path), fill(template))
+    }
+}
+
+fn rust(names: &Names) -> Project {
+    let source = include_str!("../../../../examples/memfs/src/lib.rs")
+        .replace("memfs", "@PLUGIN@")
+        .replace("\"mem\"", "\"@SCHEME@\"");
+    let mut project = vec![
+        names.file("src/lib.rs", &(source + include_str!("../../templates/rust/test.rs"))),
+        names.file("Cargo.toml", include_str!("../../templates/rust/Cargo.toml.in")),
+        names.file("README.md", include_str!("../../templates/rust/README.md")),
+        names.file("rustfmt.toml", include_str!("../../../../rustfmt.toml")),
+        names.file(".gitignore", "/target\n"),
+    ];
+    project.extend(VENDORED.iter().map(|(path, text)| match *path {
+        // The versions that were tested. Cargo drops the entries that it does not need.
+        "Cargo.lock" => (path.to_string(), text.to_string()),
+        "Cargo.toml" => ("vendor/plugdock/Cargo.toml".into(), vendored_workspace(text)),
+        _ => (format!("vendor/plugdock/{path}"), text.to_string()),
+    }));
+    project
+}
+
+/// Our own manifest, from which the copied crates inherit, without its other members and its profiles.
+fn vendored_workspace(ours: &str) -> String {
+    let sections = ours.split("\n[").filter(|section| section.starts_with("workspace."));
+    let shared: String = sections.map(|section| format!("\n[{section}")).collect();
+    format!("[workspace]\nresolver = \"3\"\nmembers = [\"abi/*\", \"host/*\"]\n{shared}\n")
+}
+
+fn c(names: &Names) -> Project {
+    let source = include_str!("../../../../examples/cfs/cfs.c")
+        .replace("SCHEME(\"cfs\")", "SCHEME(\"@SCHEME@\")")
+        .replace("cfs", "@PLUGIN@");
+    vec![
+        names.file("@PLUGIN@.c", &source),
+        names.file("Makefile", include_str!("../../templates/c/Makefile")),
+        names.file("README.md", include_str!("../../templates/c/README.md")),
+        names.file(".gitignore", "*.so\n"),
+        ("include/plugdock_plugin.h".into(), sdk::abi::C_HEADER.into()),
+    ]
+}
+
+/// The project appears whole or not at all.
+fn write(directory: &Path, project: &Project) -> Result<(), Error> {
+    if directory.symlink_metadata().is_ok() {
+        return Err(Code::AlreadyExists.into());
+    }
+    let mut staging = tempfile::Builder::new()
+        .prefix(".plugdock-")
+        .permissions(Permissions::from_mode(0o777))
+        .tempdir_in(".")?;
+    for (name, text) in project {
+        let path = staging.path().join(name);
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::write(path, text)?;
+    }
+    fs::rename(staging.path(), directory)?;
+    staging.disable_cleanup(true);
+    Ok(())
+}

@@ -1,0 +1,5 @@
+
+#[test]
+fn conforms() {
+    plugdock_check::Check::new(&PLUGIN).assert_passes();
+}
