@@ -9,6 +9,10 @@ fn assert_works(scratch: &Scratch, program: &str, origin: &str) {
     scratch
         .write("sample", std::fs::read(build::root().join("examples/sample.safetensors")).unwrap());
     assert_eq!(run("tensors --json sample")[3]["mean"], 7.5);
+    scratch.command(scratch.path(program)).args(["new", "filesystem", origin]).succeeds();
+    build::outside_cargo(&scratch.path(origin)).arg("build").succeeds();
+    let library = build::outside_target().join(format!("debug/lib{}.so", origin.replace('-', "_")));
+    scratch.command(scratch.path(program)).arg("check").arg(library).succeeds();
 }
 
 #[test]

@@ -4,8 +4,8 @@ use super::{ANY, LIST, WRITE};
 use crate::case::Cases;
 use crate::fixture::{NAMES, content};
 use crate::lab::Lab;
-use crate::verdict::{Verdict, ensure, equal};
-use plugdock::Capabilities;
+use crate::verdict::{Verdict, ensure, equal, fails, same_bytes};
+use plugdock::{Capabilities, Code};
 
 const LITERAL: &str = "A path is literal: no character is an escape, a pattern, or trimmed away";
 
@@ -38,6 +38,28 @@ pub(super) fn add(cases: &mut Cases) {
             round_trip(lab, b"caf\xe9")?;
             lab.put(b"\xfe", b"")?;
             lab.lacks(b"\xff")
+        },
+    );
+    cases.add(
+        "names/dots-and-double-slashes",
+        ANY,
+        "A path with `.`, `..` or `//` gives the file that it resolves to, or an error",
+        |lab| {
+            lab.provide("status/")?;
+            ["status/./file", "status//file", "status/full/../file", "./status/full/.././/file"]
+                .into_iter()
+                .try_for_each(|path| match lab.read(path, 101) {
+                    Ok(bytes) => same_bytes(
+                        format_args!("reading {path:?}"),
+                        &bytes,
+                        &content("status/file", 100),
+                    ),
+                    refused => fails(
+                        format_args!("reading {path:?}"),
+                        refused,
+                        &[Code::NotFound, Code::InvalidArgument],
+                    ),
+                })
         },
     );
     let lookalikes = [

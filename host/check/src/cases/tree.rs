@@ -26,6 +26,23 @@ fn on_tree(lab: &Lab, places: &[&str], work: impl FnOnce() -> plugdock::Result<(
 }
 
 pub(super) fn add(cases: &mut Cases) {
+    cases.add(
+        "tree/create-dirs",
+        WRITE | C::DIRECTORIES,
+        "Making a directory with its parents works at any depth, again, and beside others",
+        |lab| {
+            let paths = ["a/b/c/d/e", "a/b/c/d/e", "a/b/c/other/e", "a/b/c/d/e/f/g/"];
+            paths.iter().try_for_each(|path| lab.files.create_dirs(lab.at(path)))?;
+            paths.iter().try_for_each(|path| {
+                equal(
+                    format_args!("whether {path:?} is a directory"),
+                    lab.files.stat(lab.at(path))?.is_dir(),
+                    true,
+                )
+            })?;
+            lab.lists("a/b/c", &["d/", "other/"])
+        },
+    );
     let rule = "An operation on a directory takes all that is in it, and nothing whose name merely starts like it";
     cases.add("tree/delete", WRITE | LIST, rule, |lab| {
         on_tree(lab, &[], || lab.files.delete_tree(lab.at("d")))

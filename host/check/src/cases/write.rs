@@ -137,6 +137,18 @@ pub(super) fn add(cases: &mut Cases) {
             kept_permissions,
         ),
     ];
+    cases.add(
+        "write/append/beside-another-writer",
+        WRITE | C::APPEND,
+        "A file that is being written can be opened to append, and then to read",
+        |lab| {
+            lab.put("file", b"")?;
+            let first = lab.files.create(lab.at("file"), Truncate)?;
+            let second = lab.files.create(lab.at("file"), Append)?;
+            lab.holds("file", b"")?;
+            Ok(second.abort().and(first.commit())?)
+        },
+    );
     for (mode, mode_name, needs) in MODES {
         for (name, _, more, rule, body) in
             table.into_iter().filter(|(_, modes, ..)| modes.contains(&mode))

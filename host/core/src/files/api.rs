@@ -1,6 +1,7 @@
 //! What embedders call.
 
 use super::location::Location;
+use super::reader::NamedReader;
 use super::tally::{FailureHandler, Tally};
 use super::{Fallback, Mount};
 use crate::*;
@@ -114,13 +115,8 @@ impl Files {
     pub fn open(&self, uri: impl AsUri) -> Result<File> {
         let call = self.call();
         let (mount, path) = Mount::resolve(&self.host, &call, &uri)?;
-        Ok(File {
-            reader: mount.at(&call, path).open()?,
-            mount: mount.into_owned(),
-            path: path.to_vec(),
-            position: 0,
-            files: self.clone(),
-        })
+        let reader = NamedReader::open(mount.into_owned(), &call, path)?;
+        Ok(File { reader, position: 0, files: self.clone() })
     }
 
     /// The whole content of a file.

@@ -1,18 +1,15 @@
 //! A file that is open for reading.
 
-use super::{Fallback, Files, Mount};
-use crate::{Error, Metadata, ReadRange, Result};
-use plugdock_sdk::import::ForeignReader;
+use super::Files;
+use super::reader::NamedReader;
+use crate::{Metadata, ReadRange, Result};
 use plugdock_sdk::{Call, Reader};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::Arc;
 
 /// A file that is open for reading. Any number of threads may use [`File::read_at`] at once. It has no
 /// buffer of its own, so wrap it in a [`std::io::BufReader`] for small reads.
 pub struct File {
-    pub(super) reader: ForeignReader,
-    pub(super) mount: Arc<Mount>,
-    pub(super) path: Vec<u8>,
+    pub(super) reader: NamedReader,
     pub(super) position: u64,
     pub(super) files: Files,
 }
@@ -22,45 +19,25 @@ impl File {
     /// at the end of the file.
     #[inline(always)]
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        let result = match self.files.is_watched() {
+        match self.files.is_watched() {
             true => self.read_watched(offset, buffer),
             false => self.reader.read_at(&Call::new(), offset, buffer),
-        };
-        result.map_err(|error| self.failed("read", error))
+        }
     }
 
     /// Kept apart, so that the plain read is small enough to be inlined.
     fn read_watched(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        let call = self.files.call();
-        call.check().and_then(|()| self.reader.read_at(&call, offset, buffer))
+        self.reader.read_at(&self.files.call(), offset, buffer)
     }
 
     /// Does [`File::read_at`] for each range, which some plugins do faster than one by one.
     pub fn read_ranges(&self, ranges: &mut [ReadRange]) -> Result<()> {
-        let call = self.files.call();
-        let together = call.check().and_then(|()| self.reader.read_ranges(&call, ranges));
-        let result = together.or_fallback(|| {
-            ranges.iter_mut().try_for_each(|range| {
-                call.check()?;
-                self.reader
-                    .read_at(&call, range.offset, range.buffer)
-                    .map(|filled| range.filled = filled)
-            })
-        });
-        result.map_err(|error| self.failed("read", error))
+        self.reader.read_ranges(&self.files.call(), ranges)
     }
 
     /// Describes the file that was opened or, if the plugin cannot, what its path names now.
     pub fn stat(&self) -> Result<Metadata> {
-        let call = self.files.call();
-        self.mount.at(&call, &self.path).run("stat", |fs, call, path| {
-            self.reader.stat(call).or_fallback(|| fs.stat(call, path))
-        })
-    }
-
-    #[cold]
-    fn failed(&self, verb: &str, error: Error) -> Error {
-        self.mount.at(&Call::new(), &self.path).failed(verb, error)
+        self.reader.stat(&self.files.call())
     }
 }
 
@@ -75,7 +52,7 @@ impl Read for File {
 impl Seek for File {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let unseekable =
-            |reason| self.failed("seek in", crate::Code::InvalidArgument.because(reason));
+            |reason| self.reader.failed("seek in", crate::Code::InvalidArgument.because(reason));
         let (base, distance) = match to {
             SeekFrom::Start(offset) => (offset, 0),
             SeekFrom::Current(distance) => (self.position, distance),
@@ -92,6 +69,6 @@ impl Seek for File {
 
 impl std::fmt::Debug for File {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "File({})", self.mount.at(&Call::new(), &self.path))
+        write!(f, "File({})", self.reader.mount.at(&Call::new(), &self.reader.path))
     }
 }

@@ -1,6 +1,7 @@
 //! The front end as a [`Filesystem`], for plugins that call back into the host.
 
 use super::location::Location;
+use super::reader::NamedReader;
 use super::tally::Tally;
 use super::{Mount, Uri};
 use crate::scope::{Nesting, Scope};
@@ -81,7 +82,9 @@ impl Filesystem for Front {
     }
 
     fn open(&self, call: &Call, path: Path) -> Result<Box<dyn Reader>> {
-        self.at(call, path, |path| Ok(Box::new(path.open()?) as _))
+        let (_nesting, bytes) = (Nesting::enter()?, path.as_bytes());
+        let (mount, path) = self.resolve(call, &bytes)?;
+        Ok(Box::new(NamedReader::open(mount, call, path)?))
     }
 
     fn list(&self, call: &Call, path: Path, entries: &mut Entries) -> Result<()> {

@@ -14,6 +14,7 @@ mod location;
 mod mount;
 mod move_path;
 mod pattern;
+mod reader;
 mod staged;
 mod tally;
 mod uri;

@@ -1,0 +1,47 @@
+//! A plugin's reader, with the fallbacks and with errors that name the file.
+
+use super::{Fallback, Mount};
+use crate::{Error, Metadata, ReadRange, Result};
+use plugdock_sdk::import::ForeignReader;
+use plugdock_sdk::{Call, Reader};
+use std::sync::Arc;
+
+pub(super) struct NamedReader {
+    reader: ForeignReader,
+    pub(super) mount: Arc<Mount>,
+    pub(super) path: Vec<u8>,
+}
+
+impl NamedReader {
+    pub(super) fn open(mount: Arc<Mount>, call: &Call, path: &[u8]) -> Result<Self> {
+        Ok(Self { reader: mount.at(call, path).open()?, mount, path: path.to_vec() })
+    }
+
+    #[cold]
+    pub(super) fn failed(&self, verb: &str, error: Error) -> Error {
+        self.mount.at(&Call::new(), &self.path).failed(verb, error)
+    }
+}
+
+impl Reader for NamedReader {
+    #[inline(always)]
+    fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let result = call.check().and_then(|()| self.reader.read_at(call, offset, buffer));
+        result.map_err(|error| self.failed("read", error))
+    }
+
+    fn stat(&self, call: &Call) -> Result<Metadata> {
+        self.mount.at(call, &self.path).run("stat", |fs, call, path| {
+            self.reader.stat(call).or_fallback(|| fs.stat(call, path))
+        })
+    }
+
+    fn read_ranges(&self, call: &Call, ranges: &mut [ReadRange]) -> Result<()> {
+        let together = call.check().and_then(|()| self.reader.read_ranges(call, ranges));
+        together.map_err(|error| self.failed("read", error)).or_fallback(|| {
+            ranges.iter_mut().try_for_each(|range| {
+                self.read_at(call, range.offset, range.buffer).map(|filled| range.filled = filled)
+            })
+        })
+    }
+}
