@@ -1,3 +1,4 @@
+mod aliases;
 mod copying;
 mod fallbacks;
 mod glob;

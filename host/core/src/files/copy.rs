@@ -1,7 +1,7 @@
 //! Copying one file or link, between any two filesystems.
 
 use super::Fallback;
-use super::location::Location;
+use super::location::{Location, agree};
 use super::staged::Unfinished;
 use crate::{
     Capabilities, Code, Durability, Error, Kind, Metadata, OnExisting, Result, WriteMode,
@@ -9,7 +9,8 @@ use crate::{
 };
 use plugdock_sdk::Reader;
 
-const CHUNK: u64 = 1 << 20;
+/// Each thread of a tree's copy has one.
+const CHUNK: u64 = 256 << 10;
 
 impl Location<'_> {
     pub(super) fn copy(self, target: Self, durability: Durability) -> Result<()> {
@@ -42,6 +43,11 @@ impl Location<'_> {
         }
 
         let is_atomic = target.can(Capabilities::REPLACE) || target.can(Capabilities::RENAME);
+        if let Some(existing) = existing.filter(|_| !is_atomic)
+            && self.is_alias(&source, target, &existing)?
+        {
+            return Err(self.refuse_copy(target, "they are the same file"));
+        }
         let options =
             WriteOptions::new(if is_atomic { WriteMode::Replace } else { WriteMode::Truncate })
                 .with_permissions(
@@ -76,6 +82,26 @@ impl Location<'_> {
         target.run("write", |_, call, _| writer.commit(call, durability))?;
         unfinished.into_iter().for_each(Unfinished::keep);
         Ok(())
+    }
+
+    /// Whether two filesystems without identities show one file: a new file beside one path then
+    /// appears beside the other too.
+    pub(super) fn is_alias(self, ours: &Metadata, other: Self, theirs: &Metadata) -> Result<bool> {
+        if self.shares_mount(other)
+            || ours.identity().and(theirs.identity()).is_some()
+            || self.path.file_name() != other.path.file_name()
+            || !agree(ours.size(), theirs.size())
+        {
+            return Ok(false);
+        }
+        let name = other.temporary_name();
+        let probe = other.sibling(&name);
+        let _unfinished = Unfinished::new(probe);
+        let writer = probe.open_writer(WriteOptions::new(WriteMode::Truncate))?;
+        probe.run("write", |_, call, _| writer.commit(call, Durability::Eventual))?;
+        let last = probe.path.file_name().unwrap_or_default();
+        let reflection = self.path.parent().unwrap_or(self.path).join(last);
+        Ok(self.sibling(&reflection).stat().is_ok())
     }
 
     /// Makes a link like this one at `target`, in place of any file or link that is there.

@@ -23,6 +23,11 @@ impl fmt::Display for Location<'_> {
     }
 }
 
+/// Whether two facts are equal, or one is unknown.
+pub(super) fn agree<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
+    one.zip(other).is_none_or(|(one, other)| one == other)
+}
+
 impl<'a> Location<'a> {
     /// Another path in the same instance.
     pub(super) fn sibling<'b>(self, path: &'b (impl AsRef<[u8]> + ?Sized)) -> Location<'b>
@@ -67,8 +72,13 @@ impl<'a> Location<'a> {
             self.mount.scope.plugin.manifest.name == other.mount.scope.plugin.manifest.name;
         match (ours.identity(), theirs.identity()) {
             (Some(one), Some(other)) if same_plugin => one == other,
-            // Two plugins may pick one number by chance, but only a wrapper repeats all the rest too.
-            (Some(_), Some(_)) => ours == theirs && ours.modified().is_some(),
+            // Two plugins may pick one number by chance, so whatever else both know must agree too.
+            (Some(one), Some(other)) => {
+                one == other
+                    && ours.kind() == theirs.kind()
+                    && agree(ours.size(), theirs.size())
+                    && agree(ours.modified(), theirs.modified())
+            }
             _ => self.shares_mount(other) && self.names().eq(other.names()),
         }
     }

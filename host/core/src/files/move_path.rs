@@ -47,6 +47,8 @@ impl Location<'_> {
                 return Err(self.refuse_move(target, "the target is a directory"));
             } else if source.is_dir() {
                 return Err(self.refuse_move(target, "a directory cannot replace a file"));
+            } else if self.is_alias(&source, target, existing)? {
+                return Err(self.refuse_move(target, "they are the same file"));
             }
         }
         let can_rename = self.can(if source.is_dir() {
