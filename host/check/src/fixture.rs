@@ -30,7 +30,7 @@ pub(crate) const SIZES: [usize; 12] = [
 /// More than two pages of an object store's listing.
 pub(crate) const MANY: usize = 2100;
 
-pub(crate) const NAMES: [(&str, &str); 21] = [
+pub(crate) const NAMES: [(&str, &str); 20] = [
     ("space", "two words"),
     ("leading-space", " name"),
     ("trailing-space", "name "),
@@ -45,7 +45,6 @@ pub(crate) const NAMES: [(&str, &str); 21] = [
     ("brackets", "[n]ame"),
     ("braces", "{name}"),
     ("colon", "s3:name"),
-    ("backslash", "back\\slash"),
     ("markup", "<a b='\"'>&amp;"),
     ("dots", "..name."),
     ("hidden", ".name"),

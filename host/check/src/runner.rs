@@ -225,7 +225,7 @@ fn set_up(check: &Check, root: &Uri, home: &Uri, manifests: &[Manifest]) -> Verd
     if lab.can(Capabilities::WRITE) {
         lab.files.create_dir(home).map_err(|error| {
             failure(
-                "the root to be a directory that may be written to; name one with --root",
+                "the root to be a directory that may be written to; check --root and the plugin's options",
                 error,
             )
         })?;

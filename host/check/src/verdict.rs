@@ -66,7 +66,7 @@ pub(crate) fn same_bytes(what: impl Display, actual: &[u8], expected: &[u8]) -> 
             Some(index) => {
                 format!("byte {index} is {:#04x}, not {:#04x}", actual[index], expected[index])
             }
-            None if actual.len() > expected.len() => "there are more".to_owned(),
+            None if actual.len() > expected.len() => "the file goes on after them".to_owned(),
             None => format!("there are only {}", actual.len()),
         };
     Err(failure(

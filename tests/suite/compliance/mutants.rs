@@ -6,7 +6,7 @@ use crate::support::*;
 /// Each fault of `tests/mutants`, a case that it fails, and words from what the case then says.
 const FAULTS: [(&str, &str, &str); 50] = [
     ("short-read", "read/whole/8388609", "only 4194304"),
-    ("offset-in-32-bits", "read/at-4-gib", "there are more"),
+    ("offset-in-32-bits", "read/at-4-gib", "the file goes on after them"),
     ("end-is-an-error", "read/at-the-end", "OutOfRange"),
     ("poisoned-by-the-end", "read/past-the-end", "only 0"),
     ("writes-past-the-buffer", "read/stays-in-its-buffer", "1 were overwritten"),
@@ -18,9 +18,9 @@ const FAULTS: [(&str, &str, &str); 50] = [
     ("declares-map-only", "loading/map-is-implemented", "Unimplemented"),
     ("hides-its-listing", "loading/listing-is-declared", "Ok"),
     ("crash-at-exit", "loading/exit-after-teardown", "crashed"),
-    ("leaves-a-tail", "write/truncate/over-a-longer-file", "there are more"),
+    ("leaves-a-tail", "write/truncate/over-a-longer-file", "the file goes on after them"),
     ("loses-the-last-block", "write/truncate/sizes", "only 61440"),
-    ("trusts-the-size-hint", "write/replace/wrong-size-hint", "there are more"),
+    ("trusts-the-size-hint", "write/replace/wrong-size-hint", "the file goes on after them"),
     ("append-tells-from-zero", "write/append/over-a-longer-file", "it was 3"),
     ("abort-commits", "write/replace/abort-keeps-old", "byte 0"),
     ("replaces-in-place", "write/replace/hidden-until-commit", "byte 0"),

@@ -20,6 +20,21 @@ pub(super) fn add(cases: &mut Cases) {
             lab.holds(&path, &content(&path, 20))
         });
     }
+    cases.add(
+        "names/backslash",
+        WRITE,
+        "A backslash is literal, or is refused where the storage would take it for a slash",
+        |lab| {
+            let name = "back\\slash";
+            match lab.files.stat(lab.at(name)) {
+                Err(error) if error.code() == Code::InvalidArgument => {
+                    let written = lab.files.write(lab.at(name), b"text");
+                    fails("writing it", written, &[Code::InvalidArgument]).and(lab.lacks("back"))
+                }
+                _ => round_trip(lab, name.as_bytes()),
+            }
+        },
+    );
     cases.add("names/all-distinct", ANY, LITERAL, |lab| {
         lab.provide("names/")?;
         NAMES

@@ -226,7 +226,9 @@ fn over_longer(lab: &Lab, mode: WriteMode) -> Verdict {
     lab.files.stat(lab.at("file"))?;
     lab.holds("file", OLD)?;
     let expected = [if mode == WriteMode::Append { OLD } else { b"" }, b"new"].concat();
-    let mut writer = started(lab, "file", mode, b"new")?;
+    let mut writer = lab.files.create(lab.at("file"), mode)?;
+    equal("the offset from tell before any write", writer.tell()?, expected.len() as u64 - 3)?;
+    writer.append(b"new")?;
     equal("the offset from tell", writer.tell()?, expected.len() as u64)?;
     writer.commit()?;
     lab.holds("file", &expected)?;
