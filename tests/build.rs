@@ -7,6 +7,8 @@ fn main() {
         ("has_python", "PLUGDOCK_TEST_PYTHON"),
         ("has_model", "PLUGDOCK_TEST_MODEL"),
         ("full", "PLUGDOCK_TEST_DIST"),
+        ("has_minio", "PLUGDOCK_TEST_MINIO"),
+        ("has_azurite", "PLUGDOCK_TEST_AZURITE"),
     ] {
         println!("cargo::rerun-if-env-changed={variable}");
         declare(flag, std::env::var_os(variable).is_some());

@@ -60,7 +60,7 @@ impl<'a> Copies<'a> {
     }
 }
 
-fn write_blocks(path: &Path, offsets: impl Iterator<Item = usize>) -> Result<File> {
+pub(crate) fn write_blocks(path: &Path, offsets: impl Iterator<Item = usize>) -> Result<File> {
     let (file, block) =
         (File::create(path)?, (0..MIB).map(|index| (index % 251) as u8).collect::<Vec<_>>());
     offsets.into_iter().try_for_each(|offset| file.write_all_at(&block, offset as u64))?;

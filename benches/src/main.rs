@@ -1,6 +1,7 @@
 //! Measures the staged build against its peers. `cargo xtask bench [FILTER]` runs it.
 
 mod calls;
+mod cloud;
 mod copies;
 mod discovery;
 mod measure;
@@ -37,9 +38,14 @@ const ALL: &[(&str, Benchmark)] = &[
     ("copy-small", copies::small),
     ("copy-sparse", copies::sparse),
     ("discovery", discovery::run),
+    ("cloud-speed", cloud::speed),
+    ("cloud-memory", cloud::memory),
 ];
 
 fn main() -> Result<()> {
+    if let Ok(job) = std::env::var(cloud::JOB) {
+        return cloud::job(&job);
+    }
     let mut arguments = std::env::args().skip(1);
     let dist = PathBuf::from(arguments.next().context("usage: plugdock-bench DIST [FILTER]")?)
         .canonicalize()?;

@@ -1,6 +1,7 @@
 //! The tests that span crates, in one binary so that it is linked once.
 
 mod cli;
+mod cloud;
 mod compliance;
 mod devices;
 mod files;

@@ -2,6 +2,7 @@
 
 mod dist;
 mod python;
+mod servers;
 mod shell;
 
 use anyhow::{Context, Result};
@@ -59,6 +60,13 @@ fn test(arguments: &[OsString]) -> Result<()> {
         Ok(model) => drop(command.env("PLUGDOCK_TEST_MODEL", model)),
         Err(error) => eprintln!("xtask: the tests on the real model are skipped: {error:#}"),
     }
+    for (variable, is_installed) in
+        [("PLUGDOCK_TEST_MINIO", servers::minio()?), ("PLUGDOCK_TEST_AZURITE", servers::azurite()?)]
+    {
+        if is_installed {
+            command.env(variable, servers::directory()?);
+        }
+    }
     if !full.is_empty() {
         command.env("PLUGDOCK_TEST_DIST", dist::stage()?);
     }
@@ -84,6 +92,16 @@ fn bench(filters: &[OsString]) -> Result<()> {
     let staged = dist::stage()?;
     cargo(["build", "--release", "--locked", "-p", "plugdock-bench", "-p", "plugdock-null-plugin"])
         .run()?;
+    if filters.first().is_none_or(|filter| {
+        "cloud".contains(&*filter.to_string_lossy())
+            || filter.to_string_lossy().starts_with("cloud")
+    }) {
+        python::peers()?;
+        anyhow::ensure!(
+            servers::minio()? && servers::s5cmd()?,
+            "the cloud benchmarks need micromamba"
+        );
+    }
     Command::new(shell::target()?.join("release/plugdock-bench")).arg(staged).args(filters).run()
 }
 

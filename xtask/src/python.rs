@@ -6,10 +6,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The directory of the environment's programs. It is made again whenever the requirements change.
 pub(crate) fn environment() -> Result<PathBuf> {
-    let (home, requirements) =
-        (target()?.join("venv"), root().join("tests/python/requirements.txt"));
+    install("venv", "tests/python/requirements.txt")
+}
+
+/// The clients that the cloud benchmarks compare with.
+pub(crate) fn peers() -> Result<PathBuf> {
+    install("peers", "benches/python/requirements.txt")
+}
+
+/// Gives the directory of the environment's programs. It is made again whenever the requirements change.
+fn install(name: &str, requirements: &str) -> Result<PathBuf> {
+    let (home, requirements) = (target()?.join(name), root().join(requirements));
     let (programs, installed) = (home.join("bin"), home.join("requirements.txt"));
     if fs::read(&installed).ok() != Some(fs::read(&requirements)?) {
         Command::new("python3").args(["-m", "venv", "--clear"]).arg(&home).run()?;

@@ -26,7 +26,7 @@ pub(super) fn copy(files: &Files, transfer: &Transfer, recursive: bool) -> Resul
             return files.copy_tree(from, to);
         }
         files.copy(from, to).map_err(|error| match error.code() {
-            Code::FailedPrecondition if is_dir(files, from) => {
+            Code::FailedPrecondition | Code::NotFound if is_dir(files, from) => {
                 refusal("copy", from, to, "it is a directory; add -r")
             }
             _ => error,

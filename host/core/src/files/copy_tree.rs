@@ -12,7 +12,7 @@ const QUEUE: usize = 1024;
 /// Local copies are bound by the processor, and more threads than this contend in the kernel.
 const MAX_LOCAL_THREADS: usize = 8;
 /// Other copies mostly wait for a network.
-const REMOTE_THREADS: usize = 16;
+const REMOTE_THREADS: usize = 64;
 
 type Job = (Vec<u8>, Metadata);
 type OnMoved<'a> = dyn Fn(&[u8], &Metadata) + Sync + 'a;

@@ -1,0 +1,240 @@
+//! The cloud plugin against other S3 clients, on MinIO behind a proxy that makes it feel far away.
+
+use crate::Bench;
+use crate::copies::write_blocks;
+use crate::measure::{median, peak_memory, seconds};
+use anyhow::{Context, Result, ensure};
+use plugdock::{Host, WriteMode};
+use plugdock_test_servers::{Installed, Proxy, S3_KEY, S3_SECRET};
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// Set in a child of this program, which then does one job through the library.
+pub(crate) const JOB: &str = "PLUGDOCK_BENCH_JOB";
+const MIB: usize = 1 << 20;
+const ROUNDS: usize = 3;
+
+struct Cloud<'a> {
+    bench: &'a Bench,
+    endpoint: String,
+}
+
+impl Cloud<'_> {
+    fn command(&self, program: &Path, line: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .args(line.split_whitespace())
+            .current_dir(self.bench.path(""))
+            .env_clear()
+            .env("HOME", self.bench.path(""));
+        command.envs([
+            ("AWS_ACCESS_KEY_ID", S3_KEY),
+            ("AWS_SECRET_ACCESS_KEY", S3_SECRET),
+            ("AWS_REGION", "us-east-1"),
+        ]);
+        command.envs([("AWS_EC2_METADATA_DISABLED", "true"), ("PLUGDOCK_S3_METADATA", "false")]);
+        command.envs(["AWS_ENDPOINT_URL", "S3_ENDPOINT_URL"].map(|name| (name, &self.endpoint)));
+        command
+    }
+
+    /// `line` starts with the client's name. True if the client times itself.
+    fn client(&self, line: &str) -> Result<(Command, bool)> {
+        let ((name, rest), dist) = (line.split_once(' ').context("no job")?, &self.bench.dist);
+        Ok(match name {
+            "plugdock" => (self.command(&dist.join("bin/plugdock"), rest), false),
+            "s5cmd" => (
+                self.command(
+                    &dist.join("../servers/s5cmd/bin/s5cmd"),
+                    &format!("--log error {rest}"),
+                ),
+                false,
+            ),
+            "library" => {
+                let mut command = self.command(&std::env::current_exe()?, "");
+                command.env(JOB, rest).arg(dist.join("lib/plugdock/libplugdock_cloud_plugin.so"));
+                (command, true)
+            }
+            _ => {
+                let mut command = self.command(&dist.join("../peers/bin/python"), "");
+                command
+                    .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/peers.py"))
+                    .args(line.split(' '));
+                (command, true)
+            }
+        })
+    }
+
+    /// One time, or for random reads two: cold and warm.
+    fn time(&self, line: &str) -> Result<Vec<f64>> {
+        let out = self.bench.path("out");
+        let _ = fs::remove_file(&out)
+            .or_else(|_| fs::rename(&out, tempfile::tempdir_in(self.bench.path(""))?.keep()));
+        seconds(Command::new("sync").arg("--file-system").arg(self.bench.path("")))?;
+        let (mut command, times_itself) = self.client(line)?;
+        if !times_itself {
+            return Ok(vec![seconds(&mut command)?]);
+        }
+        let output = command.stderr(Stdio::inherit()).output()?;
+        ensure!(output.status.success(), "`{line}` failed");
+        String::from_utf8(output.stdout)?.lines().map(|line| Ok(line.parse()?)).collect()
+    }
+}
+
+fn minio(bench: &Bench) -> Installed {
+    Installed::minio(&bench.dist.join("../servers"), &bench.path("minio"))
+}
+
+/// Each job with the MiB that it asks for, and its clients, ours first.
+const ROWS: [(&str, f64, &[&str]); 5] = [
+    (
+        "Download 512 MiB",
+        512.0,
+        &[
+            "plugdock cp s3://bucket/large out",
+            "s5cmd cp s3://bucket/large out",
+            "s5cmd cp -c 16 -p 8 s3://bucket/large out",
+            "s3torchconnector download out",
+            "s3fs download out",
+        ],
+    ),
+    (
+        "Upload 512 MiB",
+        0.0,
+        &[
+            "plugdock cp large s3://bucket/uploaded",
+            "s5cmd cp large s3://bucket/uploaded",
+            "s5cmd cp -c 16 -p 8 large s3://bucket/uploaded",
+            "s3torchconnector upload large",
+            "s3fs upload large",
+        ],
+    ),
+    (
+        "Read 512 MiB, 256 KiB at a time",
+        512.0,
+        &["library stream", "s3torchconnector stream -", "s3fs stream -"],
+    ),
+    // s3fs with its defaults fetches up to 50 MiB for each of them, which takes minutes.
+    (
+        "500 random 4 KiB reads in 64 MiB, cold and warm",
+        3.9,
+        &["library random", "s3fs-tuned random -"],
+    ),
+    (
+        "Download 1,000 objects of 4 KiB",
+        3.9,
+        &[
+            "plugdock cp -r s3://bucket/small out",
+            "s5cmd cp s3://bucket/small/* out/",
+            "s3fs many out",
+        ],
+    ),
+];
+
+pub(crate) fn speed(bench: &Bench) -> Result<()> {
+    let server = minio(bench);
+    write_blocks(&bench.path("large"), (0..512 * MIB).step_by(MIB))?;
+    write_blocks(&bench.path("medium"), (0..64 * MIB).step_by(MIB))?;
+    fs::create_dir(bench.path("small"))?;
+    (0..1000).try_for_each(|index| {
+        fs::write(bench.path(format!("small/{index}")), [index as u8; 4096])
+    })?;
+    Cloud { bench, endpoint: server.url() }
+        .time("plugdock cp -r large medium small s3://bucket")?;
+
+    let proxy = Proxy::shaped(server.port, Duration::from_millis(30), 50e6);
+    let (cloud, only) = (
+        Cloud { bench, endpoint: proxy.server.url() },
+        std::env::args().nth(3).unwrap_or_default(),
+    );
+    for (title, asked, clients) in ROWS.into_iter().filter(|(title, ..)| title.contains(&only)) {
+        println!("  {title} ({asked} MiB asked for)");
+        let mut runs = vec![(Vec::new(), 0); clients.len()];
+        for (index, line) in (0..ROUNDS).flat_map(|_| clients.iter().enumerate()) {
+            // A client that is several times slower needs no second round to show it.
+            if runs[index]
+                .0
+                .first()
+                .zip(runs[0].0.first())
+                .is_none_or(|(theirs, ours): (&Vec<f64>, _)| theirs[0] < 3.0 * ours[0])
+            {
+                runs[index].0.push(cloud.time(line)?);
+                runs[index].1 = proxy.take_bytes_down();
+                proxy.take_requests();
+            }
+        }
+        let medians = |times: &[Vec<f64>]| {
+            (0..times[0].len())
+                .map(|which| median(times.iter().map(|run| run[which]).collect()))
+                .collect::<Vec<_>>()
+        };
+        for (line, (times, fetched)) in clients.iter().zip(&runs) {
+            let figures = medians(times)
+                .into_iter()
+                .zip(medians(&runs[0].0))
+                .map(|(theirs, ours)| format!("{theirs:.4} s (ours {:.2}x)", ours / theirs));
+            println!(
+                "    {}, {:.1} MiB fetched: {line}",
+                figures.collect::<Vec<_>>().join(", "),
+                *fetched as f64 / MIB as f64
+            );
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn memory(bench: &Bench) -> Result<()> {
+    let server = minio(bench);
+    let cloud = Cloud { bench, endpoint: server.url() };
+    write_blocks(&bench.path("huge"), [0].into_iter())?.set_len(5121 * MIB as u64)?;
+    let jobs = [
+        ("Upload 5 GiB", "plugdock cp huge s3://bucket/huge"),
+        ("Read 5 GiB", "plugdock cat s3://bucket/huge"),
+        ("1,200 writers of 1 MiB each, then 1,200 readers, on one thread", "library many"),
+    ];
+    jobs.into_iter().try_for_each(|(title, line)| {
+        println!(
+            "  {title}: {:.0} MiB resident",
+            peak_memory(cloud.client(line)?.0.stdout(Stdio::null()))?
+        );
+        Ok(())
+    })
+}
+
+#[allow(unsafe_code)]
+pub(crate) fn job(name: &str) -> Result<()> {
+    let host = Host::builder().environment().build()?;
+    // SAFETY: it is one of our own.
+    unsafe { host.load(std::env::args().nth(1).context("no library")?) }?;
+    let (files, mut buffer, mut since) = (host.files(), vec![0; 256 << 10], Instant::now());
+    let mut lap =
+        || println!("{}", std::mem::replace(&mut since, Instant::now()).elapsed().as_secs_f64());
+    if name == "stream" {
+        let file = files.open("s3://bucket/large")?;
+        (0..512 * MIB)
+            .step_by(buffer.len())
+            .try_for_each(|offset| file.read_at(offset as u64, &mut buffer).map(drop))?;
+        lap();
+    } else if name == "random" {
+        let file = files.open("s3://bucket/medium")?;
+        for _ in ["cold", "warm"] {
+            (0..500).try_for_each(|index: u64| {
+                file.read_at(index * 0x9e37_79b9 % 16384 * 4096, &mut buffer[..4096]).map(drop)
+            })?;
+            lap();
+        }
+    } else {
+        let uris: Vec<_> = (0..1200).map(|index| format!("s3://bucket/many/{index}")).collect();
+        let mut writers = uris
+            .iter()
+            .map(|uri| files.create(uri, WriteMode::Replace))
+            .collect::<Result<Vec<_>, _>>()?;
+        (0..4)
+            .try_for_each(|_| writers.iter_mut().try_for_each(|writer| writer.append(&buffer)))?;
+        writers.into_iter().try_for_each(|writer| writer.commit())?;
+        let readers = uris.iter().map(|uri| files.open(uri)).collect::<Result<Vec<_>, _>>()?;
+        readers.iter().try_for_each(|file| file.read_at(0, &mut buffer).map(drop))?;
+    }
+    Ok(())
+}

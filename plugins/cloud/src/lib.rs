@@ -1,0 +1,28 @@
+//! The plugin for object stores and the web: `s3://`, `gs://`, `az://`, `http://` and `https://`.
+
+mod cache;
+mod counters;
+mod disk;
+mod download;
+mod filesystem;
+mod listing;
+mod net;
+mod object;
+mod open;
+mod per_process;
+mod session;
+mod settings;
+mod store;
+mod upload;
+
+use plugdock_sdk::Plugin;
+// The cache takes its locks from here, so that its tests can give it a scheduler's.
+use std::sync;
+
+/// The plugin, to register with a host in the same program.
+pub const PLUGIN: Plugin = Plugin::new("cloud", env!("CARGO_PKG_VERSION"))
+    .description("S3, Google Cloud Storage, Azure Blob Storage and HTTP")
+    .filesystem(&["s3", "gs", "az", "http", "https"], |_, context| {
+        Ok(Box::new(filesystem::Cloud::new(context)?))
+    })
+    .options(settings::OPTIONS);

@@ -1,0 +1,65 @@
+//! Installing the servers that the cloud plugin is tested against.
+
+use crate::shell::{Run, target};
+use anyhow::{Result, bail};
+use std::path::PathBuf;
+use std::process::Command;
+
+pub(crate) fn directory() -> Result<PathBuf> {
+    Ok(target()?.join("servers"))
+}
+
+/// False if the installer is missing, which in CI is an error.
+fn install(installer: &str, program: &str, arguments: &[&str]) -> Result<bool> {
+    let directory = directory()?;
+    if directory.join(program).exists() {
+        return Ok(true);
+    } else if Command::new(installer).arg("--version").output().is_err() {
+        if std::env::var("CI").is_ok_and(|value| value == "true") {
+            bail!("{installer} is needed to install {program}");
+        }
+        eprintln!(
+            "xtask: the tests that need {program} are skipped, since {installer} is not installed"
+        );
+        return Ok(false);
+    }
+    std::fs::create_dir_all(&directory)?;
+    Command::new(installer).args(arguments).current_dir(directory).run().map(|()| true)
+}
+
+fn from_conda_forge(prefix: &str, program: &str, package: &str) -> Result<bool> {
+    let arguments = [
+        "create",
+        "--quiet",
+        "--yes",
+        "--override-channels",
+        "--channel",
+        "conda-forge",
+        "--prefix",
+        &format!("./{prefix}"),
+        package,
+    ];
+    install("micromamba", &format!("{prefix}/bin/{program}"), &arguments)
+}
+
+pub(crate) fn minio() -> Result<bool> {
+    from_conda_forge("conda", "minio", "minio-server")
+}
+
+pub(crate) fn s5cmd() -> Result<bool> {
+    from_conda_forge("s5cmd", "s5cmd", "s5cmd")
+}
+
+pub(crate) fn azurite() -> Result<bool> {
+    let arguments = [
+        "install",
+        "--prefix",
+        "npm",
+        "--no-audit",
+        "--no-fund",
+        "--ignore-scripts",
+        "--loglevel=error",
+        "azurite@3.35.0",
+    ];
+    install("npm", "npm/node_modules/.bin/azurite-blob", &arguments)
+}
