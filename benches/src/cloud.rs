@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 /// Set in a child of this program, which then does one job through the library.
 pub(crate) const JOB: &str = "PLUGDOCK_BENCH_JOB";
 const MIB: usize = 1 << 20;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 
 struct Cloud<'a> {
     bench: &'a Bench,

@@ -10,8 +10,6 @@ use std::sync::Arc;
 const SMALL: usize = 128 << 10;
 /// What the cache's own records of a block take.
 const OVERHEAD: usize = 512;
-/// Slabs that are kept for the next block, to spare it the page faults.
-const MAX_SPARES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -34,6 +32,7 @@ struct State {
     uploading: usize,
     /// How often room may have been made.
     events: u64,
+    /// Slabs that are kept for the next block, to spare it the page faults. They fit in the budget too.
     spares: Vec<MmapMut>,
 }
 
@@ -79,6 +78,8 @@ impl Budget {
         state.peak = state.peak.max(state.used);
         state.uploading += if is_upload { cost(len) } else { 0 };
         let spare = if len > SMALL { state.spares.pop() } else { None };
+        let room = (self.limit - state.used) / BLOCK;
+        state.spares.truncate(room);
         drop(state);
         let slab = spare.or_else(|| {
             (len > SMALL)
@@ -87,6 +88,10 @@ impl Budget {
         });
         let small = if slab.is_none() { vec![0; len] } else { Vec::new() };
         Some(Lease { budget: self.clone(), is_upload, len, slab, small })
+    }
+
+    pub(super) fn free_spares(&self) {
+        lock(&self.state).spares.clear();
     }
 
     pub(super) fn events(&self) -> u64 {
@@ -118,9 +123,7 @@ impl Drop for Lease {
         let mut state = lock(&self.budget.state);
         state.used -= self.cost();
         state.uploading -= if self.is_upload { self.cost() } else { 0 };
-        if state.spares.len() < MAX_SPARES {
-            state.spares.extend(self.slab.take());
-        }
+state.spares.extend(self.slab.take());
         drop(state);
         self.budget.announce();
     }

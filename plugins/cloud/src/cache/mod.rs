@@ -93,6 +93,7 @@ impl Cache {
         *queues = Queues::default();
         self.shards.iter().for_each(|shard| lock(shard).clear());
         drop(queues);
+        self.budget.free_spares();
         self.budget.announce();
     }
 

@@ -11,7 +11,7 @@ const MAX_GAP: u64 = 256 << 10;
 /// A header is not a stream yet.
 const MIN_STREAK: u64 = 256 << 10;
 /// How many bytes are fetched ahead for each that was read in sequence.
-const GROWTH: u64 = 8;
+const GROWTH: u64 = 16;
 /// Blocks in one request. Longer runs would save requests, but leave fewer connections busy.
 const MAX_RUN: u64 = 4;
 const MAX_WINDOW: u64 = 128;
