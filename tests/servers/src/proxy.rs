@@ -96,9 +96,10 @@ impl Link {
             _ => {}
         }
         // With one request to a connection, the answer's end is the connection's.
-        let is_kept = |name: &str| {
-            !["connection", "expect"].contains(&name)
-                && !(name == "range" && matches!(fault, Some(Fault::IgnoreRange)))
+        let is_kept = |name: &str| match name {
+            "connection" | "expect" => false,
+            "range" => !matches!(fault, Some(Fault::IgnoreRange)),
+            _ => true,
         };
         let headers: String = head
             .headers

@@ -123,7 +123,7 @@ impl Drop for Lease {
         let mut state = lock(&self.budget.state);
         state.used -= self.cost();
         state.uploading -= if self.is_upload { self.cost() } else { 0 };
-state.spares.extend(self.slab.take());
+        state.spares.extend(self.slab.take());
         drop(state);
         self.budget.announce();
     }
