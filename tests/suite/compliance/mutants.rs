@@ -21,7 +21,7 @@ const FAULTS: [(&str, &str, &str); 50] = [
     ("leaves-a-tail", "write/truncate/over-a-longer-file", "the file goes on after them"),
     ("loses-the-last-block", "write/truncate/sizes", "only 61440"),
     ("trusts-the-size-hint", "write/replace/wrong-size-hint", "the file goes on after them"),
-    ("append-tells-from-zero", "write/append/over-a-longer-file", "it was 3"),
+    ("append-tells-from-zero", "write/append/over-a-longer-file", "it was 0"),
     ("abort-commits", "write/replace/abort-keeps-old", "byte 0"),
     ("replaces-in-place", "write/replace/hidden-until-commit", "byte 0"),
     ("create-new-overwrites", "write/create-new/one-winner", "it succeeded"),
