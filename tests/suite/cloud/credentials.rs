@@ -51,7 +51,7 @@ fn amazon_takes_profiles_the_environment_and_options_in_that_order() {
         "[default]\naws_access_key_id = FROMFILE\naws_secret_access_key = hunter2\n",
     );
     let config = format!(
-        "[default]\nregion = eu-west-3\nendpoint_url = {url}/file\n[profile work]\nendpoint_url = {url}/work\ncredential_process = cat {}\n",
+        "[default]\nregion = eu-west-3\nendpoint_url = {url}/file\n[profile team]\nendpoint_url = {url}/team\ncredential_process = cat {}\n",
         helper.display()
     );
     scratch.write("home/.aws/config", config);
@@ -66,8 +66,8 @@ fn amazon_takes_profiles_the_environment_and_options_in_that_order() {
         &["/file/bucket/a", "FROMFILE", "eu-west-3"],
     );
     assert_mentions(
-        &server.after(cat(&scratch, "s3", "").env("AWS_PROFILE", "work")),
-        &["/work/bucket/a", "FROMPROCESS", "us-east-1"],
+        &server.after(cat(&scratch, "s3", "").env("AWS_PROFILE", "team")),
+        &["/team/bucket/a", "FROMPROCESS", "us-east-1"],
     );
     assert_mentions(
         &server.after(cat(&scratch, "s3", "").envs(keys).envs([general.clone()])),
@@ -80,7 +80,7 @@ fn amazon_takes_profiles_the_environment_and_options_in_that_order() {
         &["/s3/bucket/a"],
     );
     assert_mentions(
-        &server.after(cat(&scratch, "s3", "-o s3.profile=work").envs(keys)),
+        &server.after(cat(&scratch, "s3", "-o s3.profile=team").envs(keys)),
         &["FROMPROCESS"],
     );
     assert_mentions(
