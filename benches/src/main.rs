@@ -3,6 +3,7 @@
 mod calls;
 mod cloud;
 mod copies;
+mod devices;
 mod discovery;
 mod measure;
 #[path = "../null/src/null.rs"]
@@ -24,6 +25,11 @@ impl Bench {
         self.dist.join("lib/plugdock/libplugdock_posix_plugin.so")
     }
 
+    /// Something that xtask has put beside the staged tree.
+    fn built(&self, name: &str) -> PathBuf {
+        self.dist.with_file_name(name)
+    }
+
     fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.scratch.path().join(name)
     }
@@ -38,6 +44,12 @@ const ALL: &[(&str, Benchmark)] = &[
     ("copy-small", copies::small),
     ("copy-sparse", copies::sparse),
     ("discovery", discovery::run),
+    ("device-add", devices::tiny_add),
+    ("device-matmul", devices::matmul),
+    ("device-arrays-f32", devices::arrays_f32),
+    ("device-arrays-f64", devices::arrays_f64),
+    ("device-arrays-one-thread", devices::arrays_on_one_thread),
+    ("device-minilm", devices::minilm),
     ("cloud-speed", cloud::speed),
     ("cloud-memory", cloud::memory),
 ];

@@ -1,7 +1,18 @@
-"""Downloads all-MiniLM-L6-v2's weights (Apache-2.0, by sentence-transformers) into a directory."""
+"""Downloads all-MiniLM-L6-v2 (Apache-2.0, by sentence-transformers) into a directory.
+
+The ONNX export of it, by Xenova, is what our results and our speed are compared with.
+"""
 
 import os
 import sys
+
+FILES = [
+    ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    ("sentence-transformers/all-MiniLM-L6-v2", "tokenizer.json"),
+    ("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors"),
+    # Last, so that its presence shows that the download is complete.
+    ("sentence-transformers/all-MiniLM-L6-v2", "vocab.txt"),
+]
 
 
 def main(directory: str) -> None:
@@ -10,9 +21,8 @@ def main(directory: str) -> None:
     os.environ["HF_HUB_DISABLE_IMPLICIT_TOKEN"] = "1"
     from huggingface_hub import hf_hub_download
 
-    hf_hub_download(
-        "sentence-transformers/all-MiniLM-L6-v2", "model.safetensors", local_dir=directory
-    )
+    for repository, name in FILES:
+        hf_hub_download(repository, name, local_dir=directory)
 
 
 if __name__ == "__main__":

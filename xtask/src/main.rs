@@ -17,7 +17,7 @@ cargo xtask test [--full] [FILTER]  set up and run the tests; --full adds the sl
 cargo xtask lint                    rustfmt, clippy, rustdoc, ruff and mypy
 cargo xtask dist                    stage target/dist, and pack it
 cargo xtask bench [FILTER]          measure the staged build against its peers
-cargo xtask header                  regenerate plugdock_plugin.h";
+cargo xtask generate                regenerate plugdock_plugin.h and docs/ops.md";
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
@@ -29,7 +29,7 @@ fn main() -> ExitCode {
         Some("lint") => lint(),
         Some("dist") => dist::stage().and_then(|staged| dist::pack(&staged)),
         Some("bench") => bench(&rest),
-        Some("header") => header(),
+        Some("generate") => generate(),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
@@ -75,6 +75,7 @@ fn test(arguments: &[OsString]) -> Result<()> {
 
 fn lint() -> Result<()> {
     cargo(["fmt", "--all", "--check"]).run()?;
+    cargo(["fmt", "--check", "--manifest-path", "benches/candle/Cargo.toml"]).run()?;
     cargo(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]).run()?;
     cargo(["doc", "--no-deps", "--locked", "-p", "plugdock", "-p", "plugdock-sdk"])
         .env("RUSTDOCFLAGS", "-D warnings")
@@ -92,10 +93,26 @@ fn bench(filters: &[OsString]) -> Result<()> {
     let staged = dist::stage()?;
     cargo(["build", "--release", "--locked", "-p", "plugdock-bench", "-p", "plugdock-null-plugin"])
         .run()?;
-    if filters.first().is_none_or(|filter| {
-        "cloud".contains(&*filter.to_string_lossy())
-            || filter.to_string_lossy().starts_with("cloud")
-    }) {
+    let wants = |group: &str| {
+        let filter = filters.first().map(|filter| filter.to_string_lossy()).unwrap_or_default();
+        group.contains(&*filter) || filter.starts_with(group)
+    };
+    if wants("device") {
+        python::download_model(&python::environment()?.join("python"))?;
+    }
+    if wants("device-add") {
+        cargo([
+            "build",
+            "--release",
+            "--locked",
+            "--manifest-path",
+            "benches/candle/Cargo.toml",
+            "--target-dir",
+        ])
+        .arg(shell::target()?.join("candle"))
+        .run()?;
+    }
+    if wants("cloud") {
         python::peers()?;
         anyhow::ensure!(
             servers::minio()? && servers::s5cmd()?,
@@ -105,7 +122,9 @@ fn bench(filters: &[OsString]) -> Result<()> {
     Command::new(shell::target()?.join("release/plugdock-bench")).arg(staged).args(filters).run()
 }
 
-fn header() -> Result<()> {
+fn generate() -> Result<()> {
     let text = cargo(["run", "--quiet", "-p", "plugdock-header"]).read()?;
-    Ok(std::fs::write(root().join("abi/raw/include/plugdock_plugin.h"), text)?)
+    std::fs::write(root().join("abi/raw/include/plugdock_plugin.h"), text)?;
+    let text = cargo(["run", "--quiet", "-p", "plugdock", "--example", "op_reference"]).read()?;
+    Ok(std::fs::write(root().join("docs/ops.md"), text)?)
 }

@@ -40,7 +40,7 @@ fn install(name: &str, requirements: &str) -> Result<PathBuf> {
 pub(crate) fn download_model(python: &Path) -> Result<PathBuf> {
     let directory = target()?.join("models/all-MiniLM-L6-v2");
     let model = directory.join("model.safetensors");
-    if !model.exists() {
+    if !directory.join("vocab.txt").exists() {
         Command::new(python)
             .arg(root().join("tests/python/download_model.py"))
             .arg(directory)

@@ -64,6 +64,7 @@ growable! {
         /// device's own that has just released a tensor.
         pub destroy: Option<unsafe extern "C" fn(device: *mut c_void)>,
         /// Required. Makes a tensor, through the host's `new_tensor`, whose content is yet to be filled.
+        /// No room for it: `PLUGDOCK_RESOURCE_EXHAUSTED`.
         pub allocate: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, spec: *const TensorSpec, tensor: *mut *const Tensor) -> Code>,
         /// Required. Fills part of a freshly allocated tensor, which nobody else is using. The range lies
         /// inside it. `bytes` is only borrowed, even if the copy goes on after the call.
@@ -78,7 +79,9 @@ growable! {
         pub prepare: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, request: *const OpRequest, op: *mut *mut c_void) -> Code>,
         /// Runs an op; several threads may run one at once. `specs` holds a `PlugdockTensorSpec` for each
         /// output of a standard op, and none for a plugin's own. `outputs` has `capacity` null slots,
-        /// to be filled from the first. The caller releases what is in them, also after a failure.
+        /// to be filled from the first. The caller releases what is in them, also after a failure. An
+        /// index out of range is `PLUGDOCK_OUT_OF_RANGE`, and an integer division by zero is
+        /// `PLUGDOCK_INVALID_ARGUMENT`: the host checks shapes, but cannot see values.
         pub execute: Option<unsafe extern "C" fn(op: *mut c_void, call: *const Call, inputs: *const *const Tensor, input_count: usize, specs: Array, outputs: *mut *const Tensor, capacity: usize) -> Code>,
         /// Frees an op. No call on it is running, but asynchronous work may be.
         pub release_op: Option<unsafe extern "C" fn(op: *mut c_void)>,
@@ -97,10 +100,13 @@ growable! {
         pub adopt: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, spec: *const TensorSpec, memory: *const Memory, tensor: *mut *const Tensor) -> Code>,
         /// Makes one tensor of this device from one tensor of each device that it wraps.
         pub pack: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, parts: *const *const Tensor, count: usize, tensor: *mut *const Tensor) -> Code>,
-        /// Asked when an op has a tensor of this device among its inputs, which may be anywhere. Sets `*pin`
-        /// to non-zero to have the op run here, whatever was asked for. Null: never.
-        pub shall_pin: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, op: Str, inputs: *const *const Tensor, count: usize, pin: *mut u32) -> Code>,
+        /// Asked when an op has a tensor of this device among its inputs, and neither the caller nor a
+        /// scope has placed it here. Sets `*pin` to non-zero to have the op run here, whatever was asked
+        /// for. A failure refuses the op. Null: never.
+        pub shall_pin: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, op: Str, pin: *mut u32) -> Code>,
         /// Emits a short description of a tensor, for people. Fallback: its type, shape and device.
         pub summarize: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, tensor: *const Tensor, summary: *const TextSink) -> Code>,
+        /// Emits the instance's counters, such as how many ops it has run. Null: there are none.
+        pub counters: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, counters: *const CounterSink) -> Code>,
     }
 }

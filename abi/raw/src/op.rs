@@ -61,7 +61,8 @@ growable! {
         pub struct_size: usize,
         /// Passed to `emit`.
         pub context: *mut c_void,
-        /// Takes one op, and the element types that its main input may have. Never null.
+        /// Takes one op, and the element types that its main input may have. The host ignores those that a
+        /// standard op does not allow. Never null.
         pub emit: Option<unsafe extern "C" fn(context: *mut c_void, name: Str, dtypes: *const DType, count: usize) -> Code>,
     }
 }

@@ -35,7 +35,7 @@ pub const DTYPE_F64: DType = 0x0001_4002;
 pub const DTYPE_BF16: DType = 0x0001_1004;
 /// Two IEEE singles: the real part, then the imaginary one.
 pub const DTYPE_COMPLEX64: DType = 0x0001_4005;
-/// A byte: 0 is false, and anything else is true. Ops produce 0 and 1.
+/// A byte: 0 is false, and anything else is true. An op that computes bools gives 0 and 1.
 pub const DTYPE_BOOL: DType = 0x0001_0806;
 
 growable! {

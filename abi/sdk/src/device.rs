@@ -63,7 +63,7 @@ impl MemoryStats {
 /// clones of the inputs, and reports errors at the next `wait` or `copy_to_host`.
 #[allow(unused_variables)]
 pub trait Device: Send + Sync + 'static {
-    /// Makes a tensor whose content is yet to be filled.
+    /// Makes a tensor whose content is yet to be filled. No room for it: [`Code::ResourceExhausted`].
     fn allocate(&self, call: &Call, spec: TensorSpec) -> Result<Tensor>;
 
     /// Fills part of a freshly allocated tensor. The range lies inside it.
@@ -84,7 +84,8 @@ pub trait Device: Send + Sync + 'static {
         buffer: &mut [u8],
     ) -> Result<()>;
 
-    /// Emits each supported op once.
+    /// Emits each supported op once. The host ignores the types that a standard op does not allow, so
+    /// [`DType::ALL`] stands for all that it does.
     fn list_ops(&self, call: &Call, ops: &mut OpList) -> Result<()> {
         Ok(())
     }
@@ -126,13 +127,18 @@ pub trait Device: Send + Sync + 'static {
     }
 
     /// Whether an op must run here, whatever was asked for. Asked when a tensor of this device is
-    /// among its inputs, which may be anywhere.
-    fn shall_pin(&self, call: &Call, op: &str, inputs: &[Tensor]) -> Result<bool> {
+    /// among its inputs, and neither the caller nor a scope has placed it here. An error refuses the op.
+    fn shall_pin(&self, call: &Call, op: &str) -> Result<bool> {
         Ok(false)
     }
 
     /// A short description of a tensor, for people. Fallback: its type, shape and device.
     fn summarize(&self, call: &Call, tensor: &Tensor) -> Result<String> {
         unimplemented()
+    }
+
+    /// Emits the instance's counters, such as how many ops it has run.
+    fn counters(&self, call: &Call, counters: &mut Counters) -> Result<()> {
+        Ok(())
     }
 }

@@ -1,8 +1,10 @@
 //! Open files: readers, writers and mapped regions.
 
 use crate::error::unimplemented;
-use crate::{Call, Metadata, Result};
+use crate::{Call, Code, HostMemory, Metadata, Result};
 use std::io::Cursor;
+use std::ops::Range;
+use std::sync::Arc;
 
 /// A file that is open for reading. Any number of threads may use it at once, and it works in the
 /// child after `fork`. A [`Cursor`] over bytes is one.
@@ -160,6 +162,26 @@ impl Region {
     #[allow(unsafe_code)]
     pub unsafe fn bytes(&self) -> &[u8] {
         (*self.0).as_ref()
+    }
+
+    /// Part of the content, for a device to adopt. It keeps the whole region alive.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Region::bytes`], for as long as the result, or a tensor made from it, lasts.
+    #[allow(unsafe_code)]
+    pub unsafe fn share(self: &Arc<Self>, range: Range<usize>) -> Result<HostMemory> {
+        struct Part(Arc<Region>, Range<usize>);
+        impl AsRef<[u8]> for Part {
+            fn as_ref(&self) -> &[u8] {
+                &(*self.0.0).as_ref()[self.1.clone()]
+            }
+        }
+        if range.start > range.end || range.end > self.len() {
+            let reason = format!("bytes {range:?} are not among the file's {}", self.len());
+            return Err(Code::OutOfRange.because(reason));
+        }
+        Ok(Arc::new(Part(self.clone(), range)))
     }
 
     /// The length in bytes.

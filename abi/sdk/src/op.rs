@@ -4,7 +4,9 @@ use crate::{Call, Code, DType, Result, Tensor, TensorSpec};
 
 /// An op that a device has prepared. Several threads may run it at once.
 pub trait Op: Send + Sync + 'static {
-    /// Computes the outputs. For a standard op the host has checked the inputs' types and shapes.
+    /// Computes the outputs. For a standard op the host has checked the inputs' types and shapes, but
+    /// not their values: an index out of range is [`Code::OutOfRange`], and an integer division by zero
+    /// is [`Code::InvalidArgument`].
     fn execute(&self, call: &Call, inputs: &[Tensor], outputs: &mut Outputs) -> Result<()>;
 }
 
@@ -42,6 +44,7 @@ attribute_from! {
     i32 => Int,
     bool => Int,
     f64 => Float,
+    f32 => Float,
     Vec<i64> => Ints,
     &[i64] => Ints,
     &str => String,

@@ -18,6 +18,7 @@ pub struct Check {
     subject: Subject,
     host: Box<dyn Fn() -> Result<Host> + Sync>,
     pub(crate) root: Option<Uri>,
+    pub(crate) device: Option<String>,
     pub(crate) filter: Option<String>,
     pub(crate) replay: Option<String>,
     pub(crate) seed: u64,
@@ -49,6 +50,7 @@ impl Check {
             subject,
             host: Box::new(|| Ok(Host::new())),
             root: None,
+            device: None,
             filter: None,
             replay: None,
             seed: 0,
@@ -72,6 +74,12 @@ impl Check {
         Self { root: Some(Uri::new(root)), ..self }
     }
 
+    /// Checks this device. By default, the first of each of the plugin's types. Naming only a root leaves
+    /// the devices out, and naming only a device leaves the filesystems out.
+    pub fn device(self, name: impl Into<String>) -> Self {
+        Self { device: Some(name.into()), ..self }
+    }
+
     /// Runs only the case with this name or, if there is none, those with it in their names.
     pub fn filter(self, text: impl Into<String>) -> Self {
         Self { filter: Some(text.into()), ..self }
@@ -87,7 +95,8 @@ impl Check {
         Self { seed, ..self }
     }
 
-    /// Whether to write a file of more than 4 GiB even where that is not cheap.
+    /// Whether to make a file and a tensor of more than 4 GiB even where that is not cheap, and to try
+    /// ops on larger shapes.
     pub fn large(self, large: bool) -> Self {
         Self { large, ..self }
     }

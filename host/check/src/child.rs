@@ -1,6 +1,7 @@
 //! Running a piece of work in a forked child, where a crash or a hang costs only that piece.
 #![allow(unsafe_code)]
 
+use crate::check::Check;
 use crate::verdict::{Stop, Verdict, failure};
 use serde_json::{Value, json};
 use std::ffi::CStr;
@@ -37,6 +38,16 @@ pub(crate) fn caught<T>(work: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
             format_args!("it panicked: {}", text.unwrap_or("no message")),
         ))
     })
+}
+
+/// Part of a case, in a child of its own.
+pub(crate) fn in_child(check: &Check, work: impl FnOnce() -> Verdict) -> Verdict {
+    match Child::start(check.time_limit / 2, false, || work().map(|()| 0))?.wait() {
+        Err(Stop::Fail { expected, happened, .. }) => {
+            Err(failure(format_args!("in a forked child, {expected}"), happened))
+        }
+        verdict => verdict.map(drop),
+    }
 }
 
 impl Child {

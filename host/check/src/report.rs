@@ -37,6 +37,8 @@ pub struct CaseResult {
     pub name: String,
     /// The scheme that it ran on.
     pub scheme: Option<String>,
+    /// The device that it ran on.
+    pub device: Option<String>,
     /// What it checks.
     pub rule: String,
     /// How it ended.
@@ -80,15 +82,17 @@ pub struct Report {
 }
 
 impl Report {
-    /// Whether no case failed, and something applied to each scheme.
+    /// Whether no case failed, and something applied to each scheme and device.
     pub fn passed(&self) -> bool {
         self.failures().next().is_none() && self.has_applied()
     }
 
     fn has_applied(&self) -> bool {
         let mut by_scheme = BTreeMap::new();
-        for case in self.cases.iter().filter(|case| case.scheme.is_some()) {
-            *by_scheme.entry(&case.scheme).or_insert(false) |= case.outcome == Outcome::Passed;
+        for case in self.cases.iter().filter(|case| case.scheme.is_some() || case.device.is_some())
+        {
+            *by_scheme.entry((&case.scheme, &case.device)).or_insert(false) |=
+                case.outcome == Outcome::Passed;
         }
         !by_scheme.is_empty() && by_scheme.values().all(|applied| *applied)
     }

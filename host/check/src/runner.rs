@@ -1,8 +1,9 @@
-//! A whole run: for each root, set up, run the cases, and clean up.
+//! A whole run: for each root and device, set up, run the cases, and clean up.
 
 use crate::case::{Case, Process};
 use crate::check::Check;
 use crate::child::{self, Child, caught};
+use crate::devices::{self, DeviceCase, Rig};
 use crate::lab::Lab;
 use crate::report::{CaseResult, Outcome, Report};
 use crate::verdict::{Stop, Verdict, ensure, failure, skip};
@@ -16,13 +17,26 @@ struct Run<'a> {
     check: &'a Check,
     watch: &'a mut dyn FnMut(&CaseResult),
     results: Vec<CaseResult>,
-    /// The root that is being checked, once there is one.
+    /// The root or the device that is being checked, once there is one.
     root: Option<Uri>,
+    device: Option<String>,
+}
+
+/// A case, ready to run on one root or device.
+struct Job<'a> {
+    name: &'a str,
+    rule: &'a str,
+    process: Process,
+    /// The capabilities that it needs and that are not declared.
+    lacking: Capabilities,
+    /// Whether `--large` makes it much slower.
+    grows: bool,
+    work: Box<dyn Fn() -> Verdict + 'a>,
 }
 
 pub(crate) fn run(check: &Check, watch: &mut dyn FnMut(&CaseResult)) -> Result<Report> {
-    let (started, cases) = (Instant::now(), cases::chosen(check)?);
-    let mut run = Run { check, watch, results: Vec::new(), root: None };
+    let (started, (file_cases, device_cases)) = (Instant::now(), chosen(check)?);
+    let mut run = Run { check, watch, results: Vec::new(), root: None, device: None };
     match check.manifests() {
         Err(error) => run.record(
             "setup/manifest",
@@ -31,25 +45,44 @@ pub(crate) fn run(check: &Check, watch: &mut dyn FnMut(&CaseResult)) -> Result<R
             Duration::ZERO,
         ),
         Ok(manifests) => {
-            let schemes = manifests.iter().flat_map(|manifest| &manifest.schemes);
-            for root in check.root.clone().map_or_else(
-                || schemes.map(|scheme| default_root(scheme)).collect(),
-                |root| vec![root],
-            ) {
-                run.filesystem(root, &manifests, &cases)?;
+            let offered =
+                manifests.iter().filter(|_| check.root.is_none() && check.device.is_none());
+            let roots = offered
+                .clone()
+                .flat_map(|manifest| &manifest.schemes)
+                .map(|scheme| default_root(scheme));
+            for root in roots.chain(check.root.clone()).filter(|_| !file_cases.is_empty()) {
+                run.filesystem(root, &manifests, &file_cases)?;
             }
             run.root = None;
-            for kind in manifests.iter().flat_map(|manifest| &manifest.device_types) {
-                run.record(
-                    &format!("device/{kind}"),
-                    "",
-                    skip("the suite has no cases for devices"),
-                    Duration::ZERO,
-                );
+            let devices =
+                offered.flat_map(|manifest| &manifest.device_types).map(|kind| format!("{kind}:0"));
+            for device in devices.chain(check.device.clone()).filter(|_| !device_cases.is_empty()) {
+                run.device(&device, &manifests, &device_cases)?;
             }
         }
     }
     Ok(Report { cases: run.results, seed: check.seed, duration: started.elapsed() })
+}
+
+fn chosen(check: &Check) -> Result<(Vec<Case>, Vec<DeviceCase>)> {
+    let (mut files, mut devices) = (cases::all(check)?, devices::all());
+    if check.replay.is_some() {
+        return Ok((files, Vec::new()));
+    }
+    let filter = check.filter.as_deref().unwrap_or_default();
+    let is_name = files
+        .iter()
+        .map(|case| &case.name)
+        .chain(devices.iter().map(|case| &case.name))
+        .any(|name| name == filter);
+    let is_chosen = |name: &str| if is_name { name == filter } else { name.contains(filter) };
+    files.retain(|case| is_chosen(&case.name));
+    devices.retain(|case| is_chosen(&case.name));
+    if files.is_empty() && devices.is_empty() {
+        return Err(Code::InvalidArgument.because(format!("no case has {filter:?} in its name")));
+    }
+    Ok((files, devices))
 }
 
 fn default_root(scheme: &str) -> Uri {
@@ -70,16 +103,49 @@ impl Run<'_> {
             return Ok(());
         };
         let capabilities = Capabilities::from_bits_retain(bits);
-        if !capabilities.contains(Capabilities::WRITE) {
-            return self.cases(cases, capabilities, &|_| root.clone());
+        let is_writable = capabilities.contains(Capabilities::WRITE);
+        let jobs = cases.iter().enumerate().map(|(index, case)| {
+            let directory = if is_writable { home.join(index.to_string()) } else { root.clone() };
+            let (lacking, grows) = (case.needs.difference(capabilities), case.name == cases::HUGE);
+            let work = Box::new(move || run_case(check, case, directory.clone()));
+            Job { name: &case.name, rule: &case.rule, process: case.process, lacking, grows, work }
+        });
+        let outcome = self.jobs(&jobs.collect::<Vec<_>>());
+        if !is_writable {
+            return outcome;
         }
-        let outcome = self.cases(cases, capabilities, &|index| home.join(index.to_string()));
         let rule =
             format!("All that the suite made can be deleted, so that {home} is not left behind");
         self.chore("setup/cleanup", &rule, check.time_limit.saturating_mul(10), || {
             clean_up(check, &home)
         })?;
         outcome
+    }
+
+    fn device(&mut self, name: &str, manifests: &[Manifest], cases: &[DeviceCase]) -> Result<()> {
+        let check = self.check;
+        self.device = Some(name.into());
+        let rule = "The plugin loads, and makes an instance of the device";
+        if self
+            .chore("setup/device", rule, check.time_limit, || {
+                set_up_device(check, name, manifests)
+            })?
+            .is_none()
+        {
+            return Ok(());
+        }
+        let jobs = cases.iter().map(|case| {
+            let work = Box::new(move || (case.body)(&Rig::new(check, name)?));
+            Job {
+                name: &case.name,
+                rule: case.rule,
+                process: case.process,
+                lacking: Capabilities::empty(),
+                grows: true,
+                work,
+            }
+        });
+        self.jobs(&jobs.collect::<Vec<_>>())
     }
 
     /// Work around the cases, which is reported only if it goes wrong.
@@ -99,16 +165,11 @@ impl Run<'_> {
         Ok(verdict.map_err(|stop| self.record(name, rule, Err(stop), started.elapsed())).ok())
     }
 
-    fn cases(
-        &mut self,
-        cases: &[Case],
-        capabilities: Capabilities,
-        directory: &dyn Fn(usize) -> Uri,
-    ) -> Result<()> {
+    fn jobs(&mut self, cases: &[Job]) -> Result<()> {
         let (check, first) = (self.check, self.results.len());
         let room = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_CHILDREN);
         let (mut waiting, mut running) =
-            (cases.iter().enumerate().peekable(), Vec::<(&Case, Instant, Child)>::new());
+            (cases.iter().peekable(), Vec::<(&Job, Instant, Child)>::new());
         while waiting.peek().is_some() || !running.is_empty() {
             if check.observer.as_ref().is_some_and(|observer| observer.is_cancelled()) {
                 return Err(Code::Cancelled.into());
@@ -117,20 +178,22 @@ impl Run<'_> {
                 child
                     .poll()
                     .map(|verdict| {
-                        self.record(&case.name, &case.rule, verdict.map(drop), started.elapsed())
+                        self.record(case.name, case.rule, verdict.map(drop), started.elapsed())
                     })
                     .is_none()
             });
-            let Some((index, case)) = waiting.next_if(|_| running.len() < room) else {
+            let Some(case) = waiting.next_if(|_| running.len() < room) else {
                 std::thread::sleep(child::POLL);
                 continue;
             };
-            let (started, work) = (Instant::now(), || run_case(check, case, directory(index)));
-            match applies(check, case, capabilities) {
+            let (started, work) = (Instant::now(), &case.work);
+            match applies(check, case) {
                 Ok(()) if check.is_isolated => {
-                    let limit = check.time_limit.saturating_mul(
-                        if check.large && case.name == cases::HUGE { 100 } else { 1 },
-                    );
+                    let limit = check.time_limit.saturating_mul(if check.large && case.grows {
+                        100
+                    } else {
+                        1
+                    });
                     running.push((
                         case,
                         started,
@@ -138,8 +201,8 @@ impl Run<'_> {
                     ));
                 }
                 verdict => self.record(
-                    &case.name,
-                    &case.rule,
+                    case.name,
+                    case.rule,
                     verdict.and_then(|()| caught(work)),
                     started.elapsed(),
                 ),
@@ -159,7 +222,14 @@ impl Run<'_> {
             }
         };
         let scheme = self.root.as_ref().map(|root| root.scheme().to_owned());
-        let result = CaseResult { name: name.into(), scheme, rule: rule.into(), outcome, duration };
+        let result = CaseResult {
+            name: name.into(),
+            scheme,
+            device: self.device.clone(),
+            rule: rule.into(),
+            outcome,
+            duration,
+        };
         (self.watch)(&result);
         self.results.push(result);
     }
@@ -182,14 +252,18 @@ impl Run<'_> {
             .root
             .as_ref()
             .map(|root| ("root", String::from_utf8_lossy(&root.to_bytes()).into_owned()));
-        let flags =
-            root.iter().chain(&settings).map(|(key, value)| format!(" --{key} {}", quoted(value)));
+        let device = self.device.clone().map(|name| ("device", name));
+        let flags = root
+            .iter()
+            .chain(&device)
+            .chain(&settings)
+            .map(|(key, value)| format!(" --{key} {}", quoted(value)));
         command.clone() + &flags.collect::<String>()
     }
 }
 
-fn applies(check: &Check, case: &Case, capabilities: Capabilities) -> Verdict {
-    match case.needs.difference(capabilities).iter_names().next() {
+fn applies(check: &Check, case: &Job) -> Verdict {
+    match case.lacking.iter_names().next() {
         Some((name, _)) => skip(format_args!("the capability {name} is not declared")),
         None if case.process != Process::Any && !check.is_isolated => {
             skip("it needs a process of its own, as `plugdock check` gives it")
@@ -236,6 +310,18 @@ fn set_up(check: &Check, root: &Uri, home: &Uri, manifests: &[Manifest]) -> Verd
         ));
     }
     Ok(lab.capabilities.bits())
+}
+
+fn set_up_device(check: &Check, name: &str, manifests: &[Manifest]) -> Verdict<u64> {
+    let rig = Rig::new(check, name)?;
+    let plugin = rig.device.plugin();
+    let is_ours = manifests.iter().any(|manifest| manifest.name == plugin);
+    ensure(
+        is_ours,
+        "a device of the plugin that is being checked",
+        format_args!("{name} is served by {plugin}"),
+    )
+    .map(|()| 0)
 }
 
 fn clean_up(check: &Check, home: &Uri) -> Verdict<u64> {

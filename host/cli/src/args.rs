@@ -124,7 +124,7 @@ pub(crate) enum Command {
     New {
         /// What the plugin offers
         kind: ProjectKind,
-        /// The plugin's name, its scheme, and the directory to make
+        /// The plugin's name, its scheme or device type, and the directory to make
         name: String,
         /// The language to write it in
         #[arg(long, default_value = "rust")]
@@ -140,6 +140,7 @@ pub(crate) enum Command {
 #[derive(ValueEnum, Clone, Copy)]
 pub(crate) enum ProjectKind {
     Filesystem,
+    Device,
 }
 
 #[derive(ValueEnum, Clone, Copy)]
@@ -156,6 +157,9 @@ pub(crate) struct Checking {
     /// Work in a fresh directory below this one; for a read-only plugin, where it serves the fixture
     #[arg(long, value_name = "URI")]
     pub(crate) root: Option<OsString>,
+    /// Check this device [default: the first of each of the library's types]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) device: Option<String>,
     /// Run only the case with this name, or else those with it in their names
     #[arg(long, value_name = "TEXT")]
     pub(crate) filter: Option<String>,
@@ -168,14 +172,14 @@ pub(crate) struct Checking {
     /// How long each case may take [default: 30]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) timeout: Option<u32>,
-    /// Write a file of more than 4 GiB even where that is not cheap
+    /// Make a file and a tensor of more than 4 GiB even where that is not cheap, and try larger shapes
     #[arg(long)]
     pub(crate) large: bool,
     /// Also write the results to this file, as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub(crate) junit: Option<PathBuf>,
     /// Check nothing: write the tree that a read-only plugin must serve to this new directory
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["library", "root", "filter", "replay", "junit", "json"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["library", "root", "device", "filter", "replay", "junit", "json"])]
     pub(crate) write_fixture: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) format: Format,

@@ -21,7 +21,12 @@ pub(crate) fn host(options: &HostOptions) -> Result<Host> {
         host.discover(plugdock::search_path());
     }
     #[cfg(feature = "builtin")]
-    for plugin in [&plugdock_posix::PLUGIN, &plugdock_cpu::PLUGIN, &plugdock_cloud::PLUGIN] {
+    for plugin in [
+        &plugdock_posix::PLUGIN,
+        &plugdock_cpu::PLUGIN,
+        &plugdock_cloud::PLUGIN,
+        &plugdock_logging::PLUGIN,
+    ] {
         host.register_builtin(plugin)?;
     }
     host.check_options()?;

@@ -1,7 +1,8 @@
 //! A plugin host for filesystems and devices.
 //!
 //! A [`Host`] checks a shared library's manifest, loads it, and offers its filesystems by URI scheme
-//! ([`Host::files`]) and its devices by name ([`Host::device`]). It comes with no plugin of its own.
+//! ([`Host::files`]) and its devices by name ([`Host::device`], and [`eager`] to compute on them).
+//! It comes with no plugin of its own.
 //!
 //! ```no_run
 //! # fn main() -> plugdock::Result<()> {
@@ -19,10 +20,11 @@
 //! Plugins' log lines, and the host's own, go to [`tracing`].
 
 mod devices;
+pub mod eager;
 mod files;
 mod host;
 mod instances;
-mod ops;
+pub mod ops;
 mod options;
 mod plugins;
 mod scope;

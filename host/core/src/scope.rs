@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 pub(crate) struct Scope {
-    host: Host,
+    pub(crate) host: Host,
     pub(crate) plugin: Arc<Plugin>,
     /// What users call the instance.
     pub(crate) name: String,
@@ -19,6 +19,7 @@ pub(crate) struct Scope {
     pub(crate) mount: OnceLock<Weak<Mount>>,
     pub(crate) device: OnceLock<Weak<DeviceInstance>>,
     wraps_others: AtomicBool,
+    wraps_devices: AtomicBool,
     values: Vec<Value>,
     raw: RawContext,
 }
@@ -61,6 +62,7 @@ impl Scope {
                 mount: OnceLock::new(),
                 device: OnceLock::new(),
                 wraps_others: AtomicBool::new(false),
+                wraps_devices: AtomicBool::new(false),
                 values,
                 raw: RawContext { context, _kind: kind, _options: options },
             }
@@ -88,6 +90,16 @@ impl Scope {
     pub(crate) fn host_for_wrapper(&self) -> &Host {
         self.wraps_others.store(true, Ordering::Relaxed);
         &self.host
+    }
+
+    /// The host, for an instance that is about to use another device.
+    pub(crate) fn host_for_custom_device(&self) -> &Host {
+        self.wraps_devices.store(true, Ordering::Relaxed);
+        self.host_for_wrapper()
+    }
+
+    pub(crate) fn wraps_devices(&self) -> bool {
+        self.wraps_devices.load(Ordering::Relaxed)
     }
 
     pub(crate) fn wraps_others(&self) -> bool {

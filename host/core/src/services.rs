@@ -114,7 +114,8 @@ unsafe extern "C" fn open_device(
     // SAFETY: the plugin keeps this entry's contract.
     unsafe {
         guarded(call, |call| {
-            let device = Checked::open(scope(host).host_for_wrapper(), call, import::text(name)?)?;
+            let device =
+                Checked::open(scope(host).host_for_custom_device(), call, import::text(name)?)?;
             import::set(out, || Ok(export::device_handle(Box::new(device))))
         })
     }

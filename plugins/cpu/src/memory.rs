@@ -1,98 +1,172 @@
 //! Where tensors keep their bytes.
 
+use crate::blocks::{Block, Spares};
+use crate::system;
 use bytemuck::Pod;
-use plugdock_sdk::{Code, Context, HostMemory, MemoryStats, Result, Tensor, TensorSpec};
+use plugdock_sdk::{Code, Context, Error, HostMemory, MemoryStats, Result, Tensor, TensorSpec};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+/// A tensor of up to this many words needs no block.
+const INLINE_WORDS: usize = 4;
+
 /// Makes the tensors of one device, and counts their bytes.
-#[derive(Clone)]
 pub(crate) struct Memory {
     context: Context,
-    usage: Arc<Usage>,
+    account: Arc<Account>,
 }
 
-#[derive(Default)]
-struct Usage {
+struct Account {
     in_use: AtomicU64,
     peak: AtomicU64,
+    limit: u64,
+    spares: Spares,
 }
 
 pub(crate) struct Buffer(Bytes);
 
 enum Bytes {
-    /// Words, so that they are aligned for every element type.
     Owned {
-        words: Vec<u64>,
+        inline: [u64; INLINE_WORDS],
+        block: Option<Block>,
         len: usize,
-        usage: Arc<Usage>,
+        account: Arc<Account>,
     },
     Adopted(HostMemory),
+    /// Those of another tensor, which is not itself a view.
+    View(Tensor),
 }
 
 impl Memory {
     pub(crate) fn new(context: Context) -> Self {
-        Self { context, usage: Arc::default() }
+        let limit = context.size("memory").or_else(system::memory_limit).unwrap_or(u64::MAX);
+        let spares = Spares::new(context.size("spare").unwrap_or(0).min(limit / 4) as usize);
+        Self {
+            context,
+            account: Arc::new(Account { in_use: 0.into(), peak: 0.into(), limit, spares }),
+        }
     }
 
     pub(crate) fn stats(&self) -> MemoryStats {
-        MemoryStats::new(self.usage.in_use.load(Relaxed), self.usage.peak.load(Relaxed))
+        let Account { in_use, peak, limit, .. } = &*self.account;
+        MemoryStats::new(in_use.load(Relaxed), peak.load(Relaxed))
+            .with_limit((*limit != u64::MAX).then_some(*limit))
     }
 
-    /// A tensor whose elements start as zeros, and are then given to `fill`.
-    pub(crate) fn tensor<T: Pod>(
-        &self,
-        spec: TensorSpec,
-        fill: impl FnOnce(&mut [T]) -> Result<()>,
-    ) -> Result<Tensor> {
-        let len = spec.byte_len()?;
-        let words =
-            bytemuck::allocation::try_zeroed_vec(len.div_ceil(size_of::<u64>())).map_err(|()| {
-                Code::ResourceExhausted.because(format!("{len} bytes do not fit in memory"))
-            })?;
-        let before = self.usage.in_use.fetch_add(len as u64, Relaxed);
-        self.usage.peak.fetch_max(before + len as u64, Relaxed);
-        let mut buffer = Buffer(Bytes::Owned { words, len, usage: self.usage.clone() });
-        if len > 0 {
-            fill(bytemuck::cast_slice_mut(buffer.bytes_mut()?))?;
+    /// Room for a tensor. It may hold the bytes of an earlier one.
+    #[inline]
+    pub(crate) fn buffer(&self, spec: TensorSpec) -> Result<Buffer> {
+        self.reserve(spec.byte_len()?, false)
+    }
+
+    /// It is cleared, so that a caller who fills only part cannot read what others computed.
+    pub(crate) fn zeros(&self, spec: TensorSpec) -> Result<Tensor> {
+        self.tensor(spec, self.reserve(spec.byte_len()?, true)?)
+    }
+
+    #[inline]
+    fn reserve(&self, len: usize, clears: bool) -> Result<Buffer> {
+        let account = &self.account;
+        let grown =
+            |in_use: u64| in_use.checked_add(len as u64).filter(|total| *total <= account.limit);
+        let total = len as u64
+            + account
+                .in_use
+                .fetch_update(Relaxed, Relaxed, grown)
+                .map_err(|in_use| self.over_limit(len, in_use))?;
+        let block =
+            if len > INLINE_WORDS * 8 { Some(self.block(len, clears, total)?) } else { None };
+        if total > account.peak.load(Relaxed) {
+            account.peak.fetch_max(total, Relaxed);
         }
+        Ok(Buffer(Bytes::Owned { inline: [0; INLINE_WORDS], block, len, account: account.clone() }))
+    }
+
+    fn block(&self, len: usize, clears: bool, total: u64) -> Result<Block> {
+        let Account { spares, in_use, limit, .. } = &*self.account;
+        if let Some(mut block) = spares.take(len) {
+            if clears {
+                block.bytes_mut()[..len].fill(0);
+            }
+            return Ok(block);
+        }
+        if total > limit / 2 {
+            spares.trim((limit - total) as usize, None);
+        }
+        let retry = || {
+            spares.trim(0, None);
+            Block::zeroed(len)
+        };
+        Block::zeroed(len).or_else(retry).ok_or_else(|| {
+            in_use.fetch_sub(len as u64, Relaxed);
+            Code::ResourceExhausted
+                .because(format!("{len} bytes do not fit in the memory that is free"))
+        })
+    }
+
+    #[cold]
+    fn over_limit(&self, len: usize, in_use: u64) -> Error {
+        let (name, limit) = (self.context.name(), self.account.limit);
+        Code::ResourceExhausted.because(format!(
+            "{len} bytes do not fit beside the {in_use} in use: {name}.memory is {limit}"
+        ))
+    }
+
+    #[inline]
+    pub(crate) fn tensor(&self, spec: TensorSpec, buffer: Buffer) -> Result<Tensor> {
         self.context.new_tensor(spec, buffer)
+    }
+
+    /// The bytes of `tensor` under another spec of the same size.
+    pub(crate) fn view(&self, spec: TensorSpec, tensor: &Tensor) -> Result<Tensor> {
+        match &tensor.storage::<Buffer>()?.0 {
+            _ if tensor.spec() == spec => Ok(tensor.clone()),
+            Bytes::View(original) => self.tensor(spec, Buffer(Bytes::View(original.clone()))),
+            _ => self.tensor(spec, Buffer(Bytes::View(tensor.clone()))),
+        }
     }
 
     pub(crate) fn adopt(&self, spec: TensorSpec, memory: HostMemory) -> Result<Tensor> {
         if (*memory).as_ref().as_ptr().align_offset(spec.dtype.size()) != 0 {
             return Err(Code::Unimplemented.because("the memory is not aligned for its elements"));
         }
-        self.context.new_tensor(spec, Buffer(Bytes::Adopted(memory)))
+        self.tensor(spec, Buffer(Bytes::Adopted(memory)))
     }
 }
 
 impl Buffer {
-    pub(crate) fn bytes(&self) -> &[u8] {
+    #[inline]
+    fn bytes(&self) -> Result<&[u8]> {
         match &self.0 {
-            Bytes::Owned { words, len, .. } => &bytemuck::cast_slice(words)[..*len],
-            Bytes::Adopted(memory) => (**memory).as_ref(),
+            Bytes::Owned { block: Some(block), len, .. } => Ok(&block.bytes()[..*len]),
+            Bytes::Owned { inline, len, .. } => Ok(&bytemuck::cast_slice(inline)[..*len]),
+            Bytes::Adopted(memory) => Ok((**memory).as_ref()),
+            Bytes::View(original) => original.storage::<Self>()?.bytes(),
         }
     }
 
+    #[inline]
     pub(crate) fn bytes_mut(&mut self) -> Result<&mut [u8]> {
         match &mut self.0 {
-            Bytes::Owned { words, len, .. } => Ok(&mut bytemuck::cast_slice_mut(words)[..*len]),
-            Bytes::Adopted(_) => {
-                Err(Code::FailedPrecondition.because("adopted memory is read-only"))
-            }
+            Bytes::Owned { block: Some(block), len, .. } => Ok(&mut block.bytes_mut()[..*len]),
+            Bytes::Owned { inline, len, .. } => Ok(&mut bytemuck::cast_slice_mut(inline)[..*len]),
+            _ => Err(Code::FailedPrecondition.because("shared memory is read-only")),
         }
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let Bytes::Owned { len, usage, .. } = &self.0 {
-            usage.in_use.fetch_sub(*len as u64, Relaxed);
+        if let Bytes::Owned { block, len, account, .. } = &mut self.0 {
+            account.in_use.fetch_sub(*len as u64, Relaxed);
+            if let Some(block) = block.take() {
+                account.spares.keep(block);
+            }
         }
     }
 }
 
+#[inline]
 pub(crate) fn elements<T: Pod>(tensor: &Tensor) -> Result<&[T]> {
-    Ok(bytemuck::cast_slice(tensor.storage::<Buffer>()?.bytes()))
+    Ok(bytemuck::cast_slice(tensor.storage::<Buffer>()?.bytes()?))
 }

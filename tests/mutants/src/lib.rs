@@ -1,7 +1,9 @@
 //! `mutant://`: local files, with the one subtle fault that the option `fault` names. With none, it is correct.
 #![allow(unsafe_code)]
 
+mod device;
 mod files;
+mod kernels;
 
 use files::{MutantReader, MutantWriter};
 use plugdock_sdk::*;

@@ -2,14 +2,8 @@ use crate::support::*;
 use serde_json::{Value, json};
 use std::path::Path;
 
-fn python(scratch: &Scratch, task: &str, file: &Path) -> Outcome {
-    let python = std::env::var("PLUGDOCK_TEST_PYTHON").unwrap();
-    scratch
-        .command(python)
-        .arg(build::root().join("tests/python/tensors.py"))
-        .arg(task)
-        .arg(file)
-        .succeeds()
+fn numpy(scratch: &Scratch, task: &str, file: &Path) -> Outcome {
+    python("tensors.py").current_dir(scratch.root()).arg(task).arg(file).succeeds()
 }
 
 fn assert_agrees_with_numpy(file: &Path) -> usize {
@@ -24,7 +18,7 @@ fn assert_agrees_with_numpy(file: &Path) -> usize {
         .expect(0, &["libplugdock_posix_plugin.so", "libplugdock_cpu_plugin.so"]);
     assert!(!outcome.stderr.contains("this program"), "a built-in plugin was used");
     let [Value::Array(ours), Value::Array(theirs)] =
-        [outcome.json(), python(&scratch, "figures", file).json()]
+        [outcome.json(), numpy(&scratch, "figures", file).json()]
     else {
         panic!("not arrays")
     };
@@ -64,7 +58,7 @@ fn the_real_model_has_numpys_figures() {
 #[cfg_attr(not(has_python), ignore = "needs NumPy, which `cargo xtask test` installs")]
 fn every_type_with_nan_infinity_and_no_elements_has_numpys_figures() {
     let scratch = Scratch::new();
-    python(&scratch, "awkward", &scratch.path("awkward"));
+    numpy(&scratch, "awkward", &scratch.path("awkward"));
     assert_eq!(assert_agrees_with_numpy(&scratch.path("awkward")), 59);
 }
 

@@ -1,4 +1,5 @@
 mod correct;
+mod devices;
 mod mutants;
 mod new;
 mod runner;

@@ -1,7 +1,36 @@
+mod cpu;
+mod custom;
+mod executors;
 mod front_end;
 mod kernels;
+mod logging;
+mod minilm;
+mod onnx;
+mod placement;
+mod streaming;
+mod typed;
 
-use plugdock::{DType, Device, OpRequest, Result, Tensor, TensorSpec};
+use crate::support::{build, host_from, load};
+use plugdock::{DType, Device, Host, OpRequest, Result, Tensor, TensorSpec, eager};
+
+/// A host with every device that the workspace builds, and these options.
+fn host_with(options: &[(&str, &str)]) -> Host {
+    let host = host_from(
+        options.iter().fold(Host::builder(), |builder, (name, value)| builder.option(*name, value)),
+    );
+    ["logging", "matmul", "pair", "mutants"]
+        .iter()
+        .for_each(|name| drop(load(&host, build::library(name)).unwrap()));
+    host
+}
+
+fn vector<T: eager::Element>(device: &Device, values: &[T]) -> eager::Tensor<T> {
+    eager::Tensor::new(device, &[values.len()], values).unwrap()
+}
+
+fn counter(device: &Device, name: &str) -> u64 {
+    device.counters().unwrap().into_iter().find(|(other, _)| other == name).unwrap().1
+}
 
 fn run(device: &Device, request: OpRequest, inputs: &[&Tensor]) -> Result<Tensor> {
     device.prepare(&request)?.run(&inputs.iter().copied().cloned().collect::<Vec<_>>())

@@ -4,7 +4,7 @@ use plugdock::sdk::abi;
 
 #[test]
 fn the_committed_header_is_current() {
-    assert!(plugdock_header::generate().unwrap() == abi::C_HEADER, "run `cargo xtask header`");
+    assert!(plugdock_header::generate().unwrap() == abi::C_HEADER, "run `cargo xtask generate`");
 }
 
 #[test]

@@ -49,6 +49,10 @@ pub fn program() -> PathBuf {
     built("plugdock")
 }
 
+pub fn example(name: &str) -> PathBuf {
+    built(name)
+}
+
 pub fn library(name: &str) -> PathBuf {
     built(&format!("libplugdock_{name}_plugin.so"))
 }

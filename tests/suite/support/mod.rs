@@ -38,6 +38,14 @@ pub fn host() -> Host {
     host_from(Host::builder())
 }
 
+/// One of the scripts in `tests/python`.
+pub fn python(script: &str) -> std::process::Command {
+    let mut command =
+        std::process::Command::new(option_env!("PLUGDOCK_TEST_PYTHON").unwrap_or_default());
+    command.arg(build::root().join("tests/python").join(script));
+    command
+}
+
 #[track_caller]
 pub fn assert_mentions(text: &str, words: &[&str]) {
     for word in words {

@@ -1,7 +1,7 @@
 //! The device table over a [`Device`].
 
 use super::handle;
-use super::trampoline::{drop_boxed, emit_text, entries, guarded, required, sunk};
+use super::trampoline::{drop_boxed, emit_counters, emit_text, entries, guarded, required, sunk};
 use crate::import::ForeignMemory;
 use crate::*;
 use abi::{Growable, Str, Table};
@@ -33,6 +33,7 @@ pub(super) static TABLE: abi::DeviceTable = {
     table.pack = Some(pack);
     table.shall_pin = Some(shall_pin);
     table.summarize = Some(summarize);
+    table.counters = Some(counters);
     table
 };
 
@@ -103,11 +104,14 @@ entries! {
     fn pack(parts: *const Raw, count: usize, out: *mut Raw) {
         ffi::set(out, || device.pack(call, all_borrowed(parts, count)?).map(Tensor::into_raw))
     }
-    fn shall_pin(op: Str, inputs: *const Raw, count: usize, out: *mut u32) {
-        ffi::set(out, || device.shall_pin(call, ffi::text(op)?, all_borrowed(inputs, count)?).map(u32::from))
+    fn shall_pin(op: Str, out: *mut u32) {
+        ffi::set(out, || device.shall_pin(call, ffi::text(op)?).map(u32::from))
     }
     fn summarize(tensor: Raw, sink: *const abi::TextSink) {
         emit_text(sink, device.summarize(call, &*borrowed(tensor)?)?.as_bytes())
+    }
+    fn counters(sink: *const abi::CounterSink) {
+        emit_counters(sink, |counters| device.counters(call, counters))
     }
 }
 
@@ -115,8 +119,10 @@ entries! {
     op: &Box<dyn Op>, call;
 
     fn execute(inputs: *const Raw, count: usize, specs: abi::Array, slots: *mut Raw, capacity: usize) {
-        let specs = ffi::elements(specs).map(|spec| TensorSpec::from_raw(spec));
-        let specs = specs.collect::<Result<SmallVec<[_; 4]>>>()?;
+        let (raw_specs, mut specs) = (specs, SmallVec::<[_; 4]>::new());
+        for spec in ffi::elements(raw_specs) {
+            specs.push(TensorSpec::from_raw(spec)?);
+        }
         // `Option<Tensor>` is a pointer that may be null. The check covers the same span.
         let slots = match ffi::slice(slots, capacity)? {
             [] => &mut [],

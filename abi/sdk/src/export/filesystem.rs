@@ -2,7 +2,9 @@
 
 use super::file::durability;
 use super::handle;
-use super::trampoline::{drop_boxed, emit_text, entries, guarded, quietly, required, sunk};
+use super::trampoline::{
+    drop_boxed, emit_counters, emit_text, entries, guarded, quietly, required, sunk,
+};
 use crate::*;
 use abi::{Str, Table};
 use std::ffi::c_void;
@@ -130,9 +132,7 @@ entries! {
         fs.flush_caches(call)
     }
     fn counters(sink: *const abi::CounterSink) {
-        let sink = ffi::read(sink)?;
-        let emit = required(sink.emit)?;
-        fs.counters(call, &mut |name, value| sunk(emit(sink.context, Str::new(name.as_bytes()), value)))
+        emit_counters(sink, |counters| fs.counters(call, counters))
     }
 }
 

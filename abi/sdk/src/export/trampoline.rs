@@ -1,6 +1,6 @@
 //! The one wrapper that every entry goes through.
 
-use crate::{Call, Code, Error, Observer, Result, ffi};
+use crate::{Call, Code, Counters, Error, Observer, Result, ffi};
 use plugdock_abi as abi;
 use std::any::Any;
 use std::ffi::c_void;
@@ -113,6 +113,19 @@ pub(super) unsafe fn emit_text(sink: *const abi::TextSink, text: &[u8]) -> Resul
     unsafe {
         let sink = ffi::read(sink)?;
         sunk(required(sink.emit)?(sink.context, abi::Str::new(text)))
+    }
+}
+
+/// Hands what `list` emits to a counter sink.
+pub(super) unsafe fn emit_counters(
+    sink: *const abi::CounterSink,
+    list: impl FnOnce(&mut Counters) -> Result<()>,
+) -> Result<()> {
+    // SAFETY: the sink is valid during the call.
+    unsafe {
+        let sink = ffi::read(sink)?;
+        let emit = required(sink.emit)?;
+        list(&mut |name, value| sunk(emit(sink.context, abi::Str::new(name.as_bytes()), value)))
     }
 }
 

@@ -199,16 +199,16 @@ impl Device for Foreign {
         call_for_tensor!(self.pack(call, parts.as_ptr().cast(), parts.len()))
     }
 
-    fn shall_pin(&self, call: &Call, op: &str, inputs: &[Tensor]) -> Result<bool> {
+    fn shall_pin(&self, call: &Call, op: &str) -> Result<bool> {
         let (op, mut pin) = (Str::new(op.as_bytes()), 0);
-        or_nothing_to_do(call!(self.shall_pin(
-            call,
-            op,
-            inputs.as_ptr().cast(),
-            inputs.len(),
-            &mut pin
-        )))?;
+        or_nothing_to_do(call!(self.shall_pin(call, op, &mut pin)))?;
         Ok(pin != 0)
+    }
+
+    fn counters(&self, call: &Call, counters: &mut Counters) -> Result<()> {
+        let sink = Sink::new(counters);
+        let result = or_nothing_to_do(call!(self.counters(call, &sink.raw())));
+        sink.finish(result).map(drop)
     }
 
     fn summarize(&self, call: &Call, tensor: &Tensor) -> Result<String> {

@@ -3,20 +3,11 @@
 use super::write::MODES;
 use super::{ANY, LIST, WRITE};
 use crate::case::Cases;
-use crate::child::Child;
+use crate::child::in_child;
 use crate::fixture::MIB;
-use crate::lab::{Lab, reads};
-use crate::verdict::{Stop, Verdict, fails, failure};
+use crate::lab::reads;
+use crate::verdict::fails;
 use plugdock::Code;
-
-fn in_child(lab: &Lab, work: impl FnOnce() -> Verdict) -> Verdict {
-    match Child::start(lab.check.time_limit / 2, false, || work().map(|()| 0))?.wait() {
-        Err(Stop::Fail { expected, happened, .. }) => {
-            Err(failure(format_args!("in a forked child, {expected}"), happened))
-        }
-        verdict => verdict.map(drop),
-    }
-}
 
 pub(super) fn add(cases: &mut Cases) {
     cases.add(
@@ -27,7 +18,7 @@ pub(super) fn add(cases: &mut Cases) {
             let (uri, content) = lab.sized(8 * MIB + 1)?;
             let file = lab.files.open(uri)?;
             reads(&file, &content, 0, 1000)?;
-            in_child(lab, || {
+            in_child(lab.check, || {
                 [1000, 7 * MIB as u64]
                     .into_iter()
                     .try_for_each(|offset| reads(&file, &content, offset, 1000))
@@ -48,7 +39,7 @@ pub(super) fn add(cases: &mut Cases) {
                 reads(&lab.files.open(&uri)?, &content, 0, 5000)?;
                 if lab.can(LIST) { lab.lists("status/full", &["child"]) } else { Ok(()) }
             };
-            in_child(lab, work).and_then(|()| work())
+            in_child(lab.check, work).and_then(|()| work())
         },
     );
     cases.add(
@@ -59,7 +50,7 @@ pub(super) fn add(cases: &mut Cases) {
             let twin = lab.twin()?;
             let (uri, content) = twin.sized(4097)?;
             let mut owned = Some((twin.files.open(uri)?, twin));
-            in_child(lab, || {
+            in_child(lab.check, || {
                 owned = None;
                 Ok(())
             })?;
@@ -68,7 +59,7 @@ pub(super) fn add(cases: &mut Cases) {
     );
     cases.add("fork/child-writes", WRITE, "A child can write files of its own", |lab| {
         lab.put("parent", b"before")?;
-        in_child(lab, || {
+        in_child(lab.check, || {
             lab.put("child", b"text").map_err(Into::into).and_then(|()| lab.holds("child", b"text"))
         })
     });
@@ -80,7 +71,7 @@ pub(super) fn add(cases: &mut Cases) {
             move |lab| {
                 let mut writer = Some(lab.files.create(lab.at("file"), mode)?);
                 writer.iter_mut().try_for_each(|writer| writer.append(b"once"))?;
-                in_child(lab, || {
+                in_child(lab.check, || {
                     fails(
                         "a write",
                         writer.take().map_or(Ok(()), |mut writer| writer.append(b"child")),

@@ -3,38 +3,12 @@
 use super::{ANY, LIST, WRITE};
 use crate::case::{Cases, Process};
 use crate::fixture::MIB;
+use crate::footprint::{does_not_leak, resident_mib};
 use crate::lab::{Lab, read_range};
 use crate::verdict::{Verdict, ensure};
 use plugdock::{Capabilities, Code, WriteMode};
-use std::fs;
-
-const ROUNDS: usize = 100;
 
 type Round = fn(&Lab) -> Verdict;
-
-/// Pools and other tests take a few of each, so only what grows with the rounds is a leak.
-fn does_not_leak(work: impl Fn() -> Verdict) -> Verdict {
-    let count = |directory| fs::read_dir(directory).map(Iterator::count);
-    let mappings = || {
-        fs::read_to_string("/proc/self/maps")
-            .map(|maps| maps.lines().filter(|line| line.contains('/')).count())
-    };
-    let measure = || {
-        Ok::<_, std::io::Error>([count("/proc/self/fd")?, count("/proc/self/task")?, mappings()?])
-    };
-    work()?;
-    let before = measure()?;
-    (0..ROUNDS).try_for_each(|_| work())?;
-    ["descriptors", "threads", "mapped files"].iter().zip(before).zip(measure()?).try_for_each(
-        |((what, before), after)| {
-            ensure(
-                after < before + ROUNDS * 3 / 4,
-                format_args!("about as many {what} after {ROUNDS} rounds"),
-                format_args!("they went from {before} to {after}"),
-            )
-        },
-    )
-}
 
 pub(super) fn add(cases: &mut Cases) {
     let table: [(&str, Capabilities, Round); _] = [
@@ -85,20 +59,11 @@ pub(super) fn add(cases: &mut Cases) {
 
 fn memory_of_open_files(lab: &Lab) -> Verdict {
     const FILES: usize = 64;
-    let resident = || {
-        let status = fs::read_to_string("/proc/self/status")?;
-        let kibibytes = status.lines().find_map(|line| {
-            line.strip_prefix("RssAnon:")?.split_whitespace().next()?.parse::<usize>().ok()
-        });
-        kibibytes
-            .map(|count| count >> 10)
-            .ok_or_else(|| std::io::Error::other("the kernel does not report RssAnon"))
-    };
-    let (uri, before) = (lab.sized(8 * MIB + 1)?.0, resident()?);
+    let (uri, before) = (lab.sized(8 * MIB + 1)?.0, resident_mib()?);
     let files = (0..FILES)
         .map(|_| lab.files.open(&uri).and_then(|file| read_range(&file, 0, 1).map(|_| file)))
         .collect::<Result<Vec<_>, _>>()?;
-    let grown = resident()?.saturating_sub(before);
+    let grown = resident_mib()?.saturating_sub(before);
     ensure(
         grown < 4 * files.len(),
         format_args!("{FILES} readers of one 8 MiB file to take less than 4 MiB each"),

@@ -19,7 +19,7 @@ mod write;
 use crate::case::{Case, Cases};
 use crate::check::Check;
 use crate::model;
-use plugdock::{Capabilities, Code, Result};
+use plugdock::{Capabilities, Result};
 
 pub(crate) const HUGE: &str = "read/past-4-gib";
 
@@ -31,7 +31,7 @@ const MODEL_RULE: &str =
     "Any run of operations gives what the status table and an in-memory model give";
 const MODEL_RUNS: u64 = 8;
 
-pub(crate) fn chosen(check: &Check) -> Result<Vec<Case>> {
+pub(crate) fn all(check: &Check) -> Result<Vec<Case>> {
     let mut cases = Cases::default();
     if let Some(text) = &check.replay {
         let steps = model::parse(text)?;
@@ -60,11 +60,5 @@ pub(crate) fn chosen(check: &Check) -> Result<Vec<Case>> {
         let seed = check.seed.wrapping_mul(MODEL_RUNS).wrapping_add(run);
         cases.add(format!("model/{run}"), WRITE, MODEL_RULE, move |lab| model::search(lab, seed));
     }
-    let (mut cases, filter) = (cases.0, check.filter.as_deref().unwrap_or_default());
-    let is_name = cases.iter().any(|case| case.name == filter);
-    cases.retain(|case| if is_name { case.name == filter } else { case.name.contains(filter) });
-    if cases.is_empty() {
-        return Err(Code::InvalidArgument.because(format!("no case has {filter:?} in its name")));
-    }
-    Ok(cases)
+    Ok(cases.0)
 }

@@ -43,9 +43,7 @@ pub(crate) fn run(options: &HostOptions, command: Command) -> Result<()> {
         Command::Mkdir { parents, operands } => mkdir::run(&files()?, &operands, parents),
         Command::Tensors { uri, device, format } => tensors::run(&host()?, &uri, &device, format),
         Command::Check(checking) => check::run(options, &checking),
-        Command::New { kind: args::ProjectKind::Filesystem, name, lang } => {
-            new::filesystem(&name, lang)
-        }
+        Command::New { kind, name, lang } => new::run(kind, &name, lang),
         Command::Completions { shell } => {
             // Into memory first: the generator panics if it cannot write.
             let mut script = Vec::new();

@@ -1,6 +1,6 @@
 //! `plugdock new`. Its projects start from the examples, which the tests keep working.
 
-use crate::args::{Language, wrong_usage};
+use crate::args::{Language, ProjectKind, wrong_usage};
 use crate::output;
 use plugdock::{Code, Error, Result, sdk};
 use std::fs::{self, Permissions};
@@ -12,9 +12,10 @@ const VENDORED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/vendored.r
 /// Each file by its path in the project.
 type Project = Vec<(String, String)>;
 
-pub(super) fn filesystem(name: &str, language: Language) -> Result<()> {
+pub(super) fn run(kind: ProjectKind, name: &str, language: Language) -> Result<()> {
     let is_allowed =
         |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
+    let taken = if matches!(kind, ProjectKind::Device) { "cpu" } else { "file" };
     if name.len() > 64
         || !name.starts_with(|first: char| first.is_ascii_lowercase())
         || !name.bytes().all(is_allowed)
@@ -22,10 +23,12 @@ pub(super) fn filesystem(name: &str, language: Language) -> Result<()> {
         wrong_usage(
             "a name starts with a lower-case letter, goes on with those, digits, `-` or `_`, and has at most 64 characters",
         );
-    } else if name == "file" || name.starts_with("plugdock") {
-        wrong_usage("the name `file`, and names that start with `plugdock`, are taken");
+    } else if name == taken || name.starts_with("plugdock") {
+        wrong_usage(&format!(
+            "the name `{taken}`, and names that start with `plugdock`, are taken"
+        ));
     }
-    let names = Names { plugin: name.replace('-', "_"), scheme: name.replace('_', "-") };
+    let names = Names { kind, plugin: name.replace('-', "_"), scheme: name.replace('_', "-") };
     let (project, test) = match language {
         Language::Rust => (rust(&names), "cargo test"),
         Language::C => (c(&names), "make test"),
@@ -33,28 +36,50 @@ pub(super) fn filesystem(name: &str, language: Language) -> Result<()> {
     write(Path::new(name), &project)
         .map_err(|error| error.context(format_args!("cannot make the project ./{name}")))?;
     output::print(|out| {
-        writeln!(out, "Made ./{name}, which serves {}://. Next: cd {name} && {test}", names.scheme)
+        writeln!(out, "Made ./{name}, which serves {}. Next: cd {name} && {test}", names.serves())
     })
 }
 
 /// A symbol cannot hold `-`, and a scheme cannot hold `_`.
 struct Names {
+    kind: ProjectKind,
     plugin: String,
     scheme: String,
 }
 
 impl Names {
+    fn pick<T>(&self, filesystem: T, device: T) -> T {
+        if matches!(self.kind, ProjectKind::Device) { device } else { filesystem }
+    }
+
+    fn serves(&self) -> String {
+        self.pick(format!("{}://", self.scheme), format!("the device {}:0", self.plugin))
+    }
+
     fn file(&self, path: &str, template: &str) -> (String, String) {
-        let fill =
-            |text: &str| text.replace("@PLUGIN@", &self.plugin).replace("@SCHEME@", &self.scheme);
+        let fill = |text: &str| {
+            text.replace("@SERVES@", self.pick("`@SCHEME@://`", "the device `@PLUGIN@:0`"))
+                .replace(
+                    "@STARTS@",
+                    self.pick("a filesystem in memory", "a device with copies and MatMul"),
+                )
+                .replace("@TRY@", self.pick("ls @SCHEME@://", "devices"))
+                .replace("@DECLARES@", self.pick("capabilities", "list_ops"))
+                .replace("@SECTION@", self.pick("@SCHEME@", "@PLUGIN@"))
+                .replace("@PLUGIN@", &self.plugin)
+                .replace("@SCHEME@", &self.scheme)
+        };
         (fill(path), fill(template))
     }
 }
 
 fn rust(names: &Names) -> Project {
-    let source = include_str!("../../../../examples/memfs/src/lib.rs")
-        .replace("memfs", "@PLUGIN@")
-        .replace("\"mem\"", "\"@SCHEME@\"");
+    let source = names.pick(
+        include_str!("../../../../examples/memfs/src/lib.rs")
+            .replace("memfs", "@PLUGIN@")
+            .replace("\"mem\"", "\"@SCHEME@\""),
+        include_str!("../../../../examples/matmul/src/lib.rs").replace("matmul", "@PLUGIN@"),
+    );
     let mut project = vec![
         names.file("src/lib.rs", &(source + include_str!("../../templates/rust/test.rs"))),
         names.file("Cargo.toml", include_str!("../../templates/rust/Cargo.toml.in")),
@@ -79,9 +104,12 @@ fn vendored_workspace(ours: &str) -> String {
 }
 
 fn c(names: &Names) -> Project {
-    let source = include_str!("../../../../examples/cfs/cfs.c")
-        .replace("SCHEME(\"cfs\")", "SCHEME(\"@SCHEME@\")")
-        .replace("cfs", "@PLUGIN@");
+    let source = names.pick(
+        include_str!("../../../../examples/cfs/cfs.c")
+            .replace("SCHEME(\"cfs\")", "SCHEME(\"@SCHEME@\")")
+            .replace("cfs", "@PLUGIN@"),
+        include_str!("../../../../examples/cmatmul/cmatmul.c").replace("cmatmul", "@PLUGIN@"),
+    );
     vec![
         names.file("@PLUGIN@.c", &source),
         names.file("Makefile", include_str!("../../templates/c/Makefile")),

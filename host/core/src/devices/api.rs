@@ -2,10 +2,11 @@
 
 use super::checked::zeroed;
 use super::op::CheckedOp;
-use super::{Checked, instance};
+use super::{Checked, DeviceInstance, instance, stream};
 use crate::plugins::Role;
 use crate::*;
 use plugdock_sdk::{Call, Device as _, HostMemory};
+use std::sync::{Arc, Weak};
 
 /// A type of device, or a configured name for one, and the devices that it has here.
 #[derive(Clone, Debug)]
@@ -47,13 +48,18 @@ impl Host {
 }
 
 /// One device. It stays alive for as long as a clone, a tensor or an op of it does.
-#[derive(Clone)]
-pub struct Device(Checked);
+#[derive(Clone, PartialEq)]
+pub struct Device(pub(super) Checked);
 
 impl Device {
     /// Its name.
     pub fn name(&self) -> &DeviceName {
         &self.0.0.name
+    }
+
+    /// The name of the plugin that serves it.
+    pub fn plugin(&self) -> &str {
+        &self.0.0.scope.plugin.manifest.name
     }
 
     /// What its plugin says of it.
@@ -108,10 +114,50 @@ impl Device {
         self.0.memory_stats(&Call::new())
     }
 
+    /// Its plugin's counters, such as how many ops it has run.
+    pub fn counters(&self) -> Result<Vec<(String, u64)>> {
+        let mut counters = Vec::new();
+        self.0.counters(&Call::new(), &mut |name, value| {
+            counters.push((name.to_owned(), value));
+            Ok(())
+        })?;
+        Ok(counters)
+    }
+
+    /// Streams a tensor's bytes from `offset` in a file. One chunk is read while the one before it is
+    /// copied, so the host holds 8 MiB at most.
+    pub fn load(&self, spec: TensorSpec, file: &File, offset: u64) -> Result<Tensor> {
+        stream::load(&self.0, spec, file, offset)
+    }
+
     /// The whole interface that a plugin implements, behind the host's checks and fallbacks: partial
     /// copies, staging memory, and calls with a deadline.
     pub fn interface(&self) -> &dyn sdk::Device {
         &self.0
+    }
+}
+
+/// What placement needs to know.
+impl Device {
+    pub(crate) fn host(&self) -> &Host {
+        &self.0.0.scope.host
+    }
+
+    pub(crate) fn is_cpu(&self) -> bool {
+        self.0.0.is_cpu
+    }
+
+    /// Whether it wraps other devices.
+    pub(crate) fn is_custom(&self) -> bool {
+        self.0.0.scope.wraps_devices()
+    }
+
+    pub(crate) fn instance(&self) -> &Arc<DeviceInstance> {
+        &self.0.0
+    }
+
+    pub(crate) fn upgrade(instance: &Weak<DeviceInstance>) -> Option<Self> {
+        instance.upgrade().map(|instance| Self(Checked(instance)))
     }
 }
 

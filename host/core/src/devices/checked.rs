@@ -4,7 +4,7 @@ use super::DeviceInstance;
 use super::op::CheckedOp;
 use super::tensor::{checked_len, device_of, is_fillable, set_fillable};
 use crate::{Code, Error, Host, MemoryStats, OpRequest, Result, Tensor, TensorSpec};
-use plugdock_sdk::{Call, Device, HostMemory, Op, OpList, Staging, TensorMut};
+use plugdock_sdk::{Call, Counters, Device, HostMemory, Op, OpList, Staging, TensorMut};
 use std::fmt::Arguments;
 use std::sync::Arc;
 
@@ -13,6 +13,12 @@ const BOUNCE: usize = 4 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Checked(pub(super) Arc<DeviceInstance>);
+
+impl PartialEq for Checked {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
 
 impl Checked {
     pub(crate) fn open(host: &Host, call: &Call, name: &str) -> Result<Self> {
@@ -25,6 +31,7 @@ impl Checked {
     }
 
     /// Does `body`, unless the call is over, and says what was being done if it fails.
+    #[inline]
     pub(super) fn attempt<T>(
         &self,
         call: &Call,
@@ -37,7 +44,7 @@ impl Checked {
     }
 
     fn owns(&self, tensor: &Tensor) -> bool {
-        device_of(tensor).is_some_and(|device| Arc::ptr_eq(device, &self.0))
+        device_of(tensor).is_ok_and(|device| device.0 == *self)
     }
 
     pub(super) fn check_owned(&self, tensor: &Tensor) -> Result<()> {
@@ -102,10 +109,7 @@ impl Checked {
     }
 
     fn copy_through_host(&self, call: &Call, source: &Tensor) -> Result<Tensor> {
-        let foreign = || {
-            Code::InvalidArgument.because("the tensor comes from another copy of the host library")
-        };
-        let origin = Self(device_of(source).ok_or_else(foreign)?.clone());
+        let origin = &device_of(source)?.0;
         let mut target = self.allocate(call, source.spec())?;
         let mut staging = self.allocate_staging(call, source.byte_len().min(BOUNCE))?;
         for offset in (0..source.byte_len()).step_by(BOUNCE) {
@@ -122,13 +126,11 @@ fn or_fallback<T>(result: Result<T>, fallback: impl FnOnce() -> Result<T>) -> Re
         .or_else(|error| if error.code() == Code::Unimplemented { fallback() } else { Err(error) })
 }
 
-pub(super) fn zeroed(len: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(len).map_err(|_| {
-        Code::ResourceExhausted.because(format!("{len} bytes do not fit in host memory"))
-    })?;
-    bytes.resize(len, 0);
-    Ok(bytes)
+pub(crate) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| {
+        let bytes = len.saturating_mul(size_of::<T>());
+        Code::ResourceExhausted.because(format!("{bytes} bytes do not fit in host memory"))
+    })
 }
 
 impl Device for Checked {
@@ -171,7 +173,15 @@ impl Device for Checked {
     }
 
     fn list_ops(&self, call: &Call, ops: &mut OpList) -> Result<()> {
-        self.attempt(call, format_args!("list the ops"), |device| device.list_ops(call, ops))
+        self.attempt(call, format_args!("list the ops"), |device| {
+            device.list_ops(call, &mut |name, dtypes| match crate::ops::find(name) {
+                Ok(Some(definition)) => {
+                    let allowed = definition.dtypes().filter(|dtype| dtypes.contains(dtype));
+                    ops(name, &allowed.collect::<Vec<_>>())
+                }
+                _ => ops(name, dtypes),
+            })
+        })
     }
 
     fn prepare(&self, call: &Call, request: &OpRequest) -> Result<Box<dyn Op>> {
@@ -205,7 +215,7 @@ impl Device for Checked {
 
     fn allocate_staging(&self, call: &Call, len: usize) -> Result<Staging> {
         self.attempt(call, format_args!("allocate staging memory"), |device| {
-            or_fallback(device.allocate_staging(call, len), || Ok(Box::new(zeroed(len)?)))
+            or_fallback(device.allocate_staging(call, len), || Ok(Box::new(zeroed::<u8>(len)?)))
         })
     }
 
@@ -222,8 +232,15 @@ impl Device for Checked {
         self.returning(call, format_args!("pack tensors"), None, |device| device.pack(call, parts))
     }
 
-    fn shall_pin(&self, call: &Call, op: &str, inputs: &[Tensor]) -> Result<bool> {
-        self.attempt(call, format_args!("place {op}"), |device| device.shall_pin(call, op, inputs))
+    fn shall_pin(&self, call: &Call, op: &str) -> Result<bool> {
+        let name = op.escape_debug();
+        self.attempt(call, format_args!("place {name}"), |device| device.shall_pin(call, op))
+    }
+
+    fn counters(&self, call: &Call, counters: &mut Counters) -> Result<()> {
+        self.attempt(call, format_args!("read the counters"), |device| {
+            device.counters(call, counters)
+        })
     }
 
     fn summarize(&self, call: &Call, tensor: &Tensor) -> Result<String> {

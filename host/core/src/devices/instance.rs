@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::DeviceName;
+use super::op_cache::OpCache;
 use crate::instances::Instance;
 use crate::plugins::Role;
 use crate::scope::Scope;
@@ -9,12 +10,17 @@ use crate::{Code, DeviceInfo, Error, Host, Result};
 use plugdock_sdk::{self as sdk, Call, import};
 use std::sync::Arc;
 
+pub(crate) const CPU: &str = "cpu";
+
 pub(crate) struct DeviceInstance {
+    pub(super) ops: OpCache,
     /// It trusts its arguments, so only [`Checked`](super::Checked) calls it.
     pub(super) device: Box<dyn sdk::Device>,
     pub(super) name: DeviceName,
     pub(super) full_name: String,
     pub(super) info: DeviceInfo,
+    /// Whether it is `cpu:0`, where an op runs if nothing says otherwise.
+    pub(super) is_cpu: bool,
     pub(super) scope: Arc<Scope>,
 }
 
@@ -59,7 +65,15 @@ impl DeviceInstance {
             import::create_device(scope.plugin.load()?, call, scope.context(), scope.clone())
         }
         .map_err(failed)?;
-        let instance = Arc::new(Self { device, full_name: name.to_string(), name, info, scope });
+        let instance = Arc::new(Self {
+            ops: OpCache::default(),
+            device,
+            full_name: name.to_string(),
+            is_cpu: name == DeviceName::local(CPU, 0),
+            name,
+            info,
+            scope,
+        });
         let _ = instance.scope.device.set(Arc::downgrade(&instance));
         Ok(instance)
     }

@@ -5,10 +5,14 @@ mod checked;
 mod instance;
 mod name;
 mod op;
+mod op_cache;
+mod stream;
 mod tensor;
 
 pub use api::{Device, DeviceType, PreparedOp};
-pub(crate) use checked::Checked;
-pub(crate) use instance::DeviceInstance;
+pub(crate) use checked::{Checked, zeroed};
+pub(crate) use instance::{CPU, DeviceInstance};
 pub use name::DeviceName;
-pub(crate) use tensor::{OwnedStorage, new_tensor};
+pub(crate) use op::{Operands, Prepared, Results};
+pub(crate) use op_cache::OpKey;
+pub(crate) use tensor::{MAX_RANK, OwnedStorage, checked_len, device_of, new_tensor};

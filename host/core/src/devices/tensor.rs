@@ -1,7 +1,7 @@
 //! The counted handles behind [`Tensor`].
 #![allow(unsafe_code)]
 
-use super::DeviceInstance;
+use super::{Checked, Device};
 use crate::scope::Scope;
 use crate::{Code, Result, Tensor, TensorSpec};
 use plugdock_sdk::abi::{self, Growable};
@@ -11,7 +11,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-const MAX_RANK: usize = 64;
+pub(crate) const MAX_RANK: usize = 64;
 
 /// A device's hold on a tensor's data, released on drop.
 pub(crate) struct OwnedStorage(abi::Storage);
@@ -43,7 +43,7 @@ struct Handle {
     is_fillable: AtomicBool,
     // Dropped before the device.
     _storage: OwnedStorage,
-    device: Arc<DeviceInstance>,
+    device: Device,
 }
 
 // SAFETY: a handle is constant, and any thread may release storage.
@@ -55,7 +55,7 @@ unsafe impl Sync for Handle {}
 static RELEASE: unsafe extern "C" fn(*const abi::Tensor) = release;
 
 /// The size in bytes of a tensor that may exist.
-pub(super) fn checked_len(spec: TensorSpec) -> Result<usize> {
+pub(crate) fn checked_len(spec: TensorSpec) -> Result<usize> {
     if spec.dtype.name().is_none() {
         return Err(Code::InvalidArgument
             .because(format!("{} is not a type that this host knows", spec.dtype)));
@@ -84,10 +84,10 @@ pub(crate) fn new_tensor(scope: &Scope, spec: TensorSpec, storage: OwnedStorage)
     raw.is_unique = Some(is_unique);
     let handle = Arc::into_raw(Arc::new(Handle {
         raw,
-        shape: spec.shape.into(),
+        shape: SmallVec::from_slice(spec.shape),
         is_fillable: false.into(),
         _storage: storage,
-        device,
+        device: Device(Checked(device)),
     }))
     .cast_mut();
     // SAFETY: nobody else has the handle yet, and it never moves again. `into_raw` is not null.
@@ -97,8 +97,11 @@ pub(crate) fn new_tensor(scope: &Scope, spec: TensorSpec, storage: OwnedStorage)
     }
 }
 
-pub(super) fn device_of(tensor: &Tensor) -> Option<&Arc<DeviceInstance>> {
-    handle_of(tensor).map(|handle| &handle.device)
+#[inline]
+pub(crate) fn device_of(tensor: &Tensor) -> Result<&Device> {
+    handle_of(tensor).map(|handle| &handle.device).ok_or_else(|| {
+        Code::InvalidArgument.because("the tensor comes from another copy of the host library")
+    })
 }
 
 pub(super) fn is_fillable(tensor: &Tensor) -> bool {

@@ -2,7 +2,7 @@
 
 use super::Files;
 use super::reader::NamedReader;
-use crate::{Metadata, ReadRange, Result};
+use crate::{Error, Metadata, ReadRange, Result};
 use plugdock_sdk::{Call, Reader};
 use std::io::{self, Read, Seek, SeekFrom};
 
@@ -38,6 +38,17 @@ impl File {
     /// Describes the file that was opened or, if the plugin cannot, what its path names now.
     pub fn stat(&self) -> Result<Metadata> {
         self.reader.stat(&self.files.call())
+    }
+}
+
+impl File {
+    /// A call with the deadline and the observer that the file was opened with.
+    pub(crate) fn call(&self) -> Call<'_> {
+        self.files.call()
+    }
+
+    pub(crate) fn failed(&self, action: &str, error: Error) -> Error {
+        self.reader.failed(action, error)
     }
 }
 

@@ -1,54 +1,63 @@
 //! The op registry: what each standard op takes and gives, so that a plugin writes only kernels.
 
+mod attributes;
+mod reference;
 mod registry;
 mod shapes;
+mod types;
 
+use crate::devices::checked_len;
 use crate::suggest::suggest;
-use crate::{Attribute, Code, DType, Error, OpRequest, Result, Tensor};
-use registry::STANDARD;
+use crate::{Code, DType, Error, OpRequest, Result, TensorSpec};
+use attributes::AttributeRule;
+#[doc(hidden)]
+pub use reference::reference;
 use smallvec::SmallVec;
+use types::Types;
+
+const MAX_INPUTS: usize = 1 << 16;
 
 pub(crate) type Shape = SmallVec<[usize; 6]>;
-type Infer = fn(&OpRequest, &[Tensor]) -> Result<(DType, Shape)>;
+pub(crate) type Inferred = SmallVec<[(DType, Shape); 1]>;
+/// The type and shape of an output, given a completed request.
+type Infer = fn(&OpRequest, &[TensorSpec]) -> Result<(DType, Shape)>;
 
-pub(crate) struct Definition {
+/// One standard op.
+pub struct Definition {
     name: &'static str,
-    inputs: &'static [Input],
+    meaning: &'static str,
+    /// Those of its main input.
+    types: Types,
+    inputs: &'static [(&'static str, Input)],
     attributes: &'static [AttributeRule],
-    /// The type and shape of the output, given a completed request.
-    pub(crate) infer: Infer,
+    outputs: &'static [(&'static str, Infer)],
 }
 
+#[derive(Clone, Copy, PartialEq)]
 enum Input {
-    OneOf(&'static [DType]),
-    /// The same type as the input with this index.
-    Like(usize),
+    /// The op's main type, which all such inputs share.
+    Main,
+    /// The same, but it may be left out.
+    Optional,
+    /// The same, one or more times.
+    Many,
+    Other(Types),
 }
 
-struct AttributeRule {
-    name: &'static str,
-    kind: AttributeKind,
+/// Every standard op.
+pub fn standard() -> &'static [Definition] {
+    registry::STANDARD
 }
 
-enum AttributeKind {
-    /// 0 or 1, with its default.
-    Flag(bool),
-    /// Empty by default.
-    Ints,
-    /// Required.
-    DType(&'static [DType]),
-}
-
-fn invalid(reason: String) -> Error {
+fn invalid(reason: impl Into<std::borrow::Cow<'static, str>>) -> Error {
     Code::InvalidArgument.because(reason)
 }
 
 /// The standard op with this name, or `None` for a plugin's own.
 pub(crate) fn find(name: &str) -> Result<Option<&'static Definition>> {
-    match STANDARD.iter().find(|definition| definition.name == name) {
+    match standard().iter().find(|definition| definition.name == name) {
         None if !name.contains('.') => {
-            let remedy =
-                suggest(name, "standard ops", STANDARD.iter().map(|definition| definition.name));
+            let remedy = suggest(name, "standard ops", standard().iter().map(Definition::name));
             Err(invalid(format!("there is no such op; {remedy}")))
         }
         found => Ok(found),
@@ -56,6 +65,16 @@ pub(crate) fn find(name: &str) -> Result<Option<&'static Definition>> {
 }
 
 impl Definition {
+    /// Its name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The types that its main input may have or, if it has no input, its output.
+    pub fn dtypes(&self) -> impl Iterator<Item = DType> + use<> {
+        self.types.iter()
+    }
+
     /// Checks a request, and fills in its defaults.
     pub(crate) fn complete(&self, given: &OpRequest) -> Result<OpRequest> {
         self.check_dtypes(given.dtypes())?;
@@ -63,58 +82,68 @@ impl Definition {
         if let Some((name, _)) =
             given.attributes().find(|(name, _)| !known().any(|known| known == *name))
         {
-            return Err(invalid(format!(
-                "it has no attribute {name:?}; {}",
-                suggest(name, "attributes", known())
-            )));
+            let remedy = suggest(name, "attributes", known());
+            return Err(invalid(format!("it has no attribute {name:?}; {remedy}")));
         }
-        self.attributes
-            .iter()
-            .try_fold(OpRequest::new(self.name, given.dtypes()), |request, rule| {
-                Ok(request.with(rule.name, rule.value(given.attribute(rule.name))?))
-            })
+        self.attributes.iter().try_fold(
+            OpRequest::new(self.name, given.dtypes()),
+            |request, rule| {
+                let value = rule.value(given.attribute(rule.name), &request)?;
+                Ok(request.with(rule.name, value))
+            },
+        )
+    }
+
+    /// Adds the type and shape of each output to `inferred`, given a completed request.
+    #[inline]
+    pub(crate) fn infer(
+        &self,
+        request: &OpRequest,
+        inputs: &[TensorSpec],
+        inferred: &mut Inferred,
+    ) -> Result<()> {
+        for (_, infer) in self.outputs {
+            let (dtype, shape) = infer(request, inputs)?;
+            checked_len(TensorSpec::new(dtype, &shape))?;
+            inferred.push((dtype, shape));
+        }
+        Ok(())
     }
 
     fn check_dtypes(&self, dtypes: &[DType]) -> Result<()> {
-        if dtypes.len() != self.inputs.len() {
+        let least = self.inputs.iter().filter(|(_, input)| *input != Input::Optional).count();
+        let most = if matches!(self.inputs, [.., (_, Input::Many)]) {
+            MAX_INPUTS
+        } else {
+            self.inputs.len()
+        };
+        if !(least..=most).contains(&dtypes.len()) {
+            let wanted =
+                if least == most { least.to_string() } else { format!("from {least} to {most}") };
             return Err(invalid(format!(
-                "the number of inputs must be {}, not {}",
-                self.inputs.len(),
+                "the number of inputs must be {wanted}, not {}",
                 dtypes.len()
             )));
         }
-        self.inputs.iter().zip(dtypes).enumerate().try_for_each(|(index, (input, dtype))| {
-            match input {
-                Input::OneOf(allowed) if !allowed.contains(dtype) => {
-                    Err(invalid(format!("input {index} must be one of {allowed:?}")))
-                }
-                Input::Like(other) if dtypes[*other] != *dtype => {
-                    Err(invalid(format!("inputs {other} and {index} must have the same type")))
-                }
-                _ => Ok(()),
+        let mut main = None;
+        for (index, dtype) in dtypes.iter().enumerate() {
+            let (allowed, (first, expected)) = match self.inputs[index.min(self.inputs.len() - 1)].1
+            {
+                Input::Other(allowed) => (allowed, (index, dtype)),
+                _ => (self.types, *main.get_or_insert((index, dtype))),
+            };
+            if dtype != expected {
+                return Err(invalid(format!("inputs {first} and {index} must have the same type")));
+            } else if !allowed.contains(*dtype) {
+                return Err(invalid(format!("input {index} must be one of {allowed}")));
             }
-        })
+        }
+        Ok(())
     }
 }
 
-impl AttributeRule {
-    fn value(&self, given: Option<&Attribute>) -> Result<Attribute> {
-        let expected = match (&self.kind, given) {
-            (AttributeKind::Flag(default), None) => return Ok((*default).into()),
-            (AttributeKind::Ints, None) => return Ok(Attribute::Ints(Vec::new())),
-            (AttributeKind::Flag(_), Some(value @ Attribute::Int(0 | 1)))
-            | (AttributeKind::Ints, Some(value @ Attribute::Ints(_))) => {
-                return Ok(value.clone());
-            }
-            (AttributeKind::DType(allowed), Some(Attribute::DType(dtype)))
-                if allowed.contains(dtype) =>
-            {
-                return Ok((*dtype).into());
-            }
-            (AttributeKind::Flag(_), _) => "0 or 1".to_owned(),
-            (AttributeKind::Ints, _) => "a list of integers".to_owned(),
-            (AttributeKind::DType(allowed), _) => format!("one of {allowed:?}"),
-        };
-        Err(invalid(format!("the attribute `{}` must be {expected}", self.name)))
+impl std::fmt::Debug for Definition {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Definition({})", self.name)
     }
 }

@@ -1,145 +1,249 @@
 //! Ops that fold the elements along some axes into one.
 
-use super::strided::{Axes, Axis};
-use super::{Kernel, filling};
+use super::fold::{Fold, fold_axes, in_lanes, merged};
+use super::{Kernel, axis_index, division_by_zero, filling};
 use crate::element::{Element, with_type};
 use crate::memory::elements;
-use plugdock_sdk::{OpRequest, Result};
+use crate::number::{greater, lesser};
+use bytemuck::Pod;
+use num_complex::{Complex32, Complex64};
+use plugdock_sdk::{DType, OpRequest, Result};
 
-/// Independent running results, which the compiler turns into vector instructions.
-const LANES: usize = 8;
-
-/// Takes in the elements for one output, in one or more runs.
-trait Fold<T>: 'static {
-    fn new() -> Self;
-    fn add(&mut self, lane: usize, value: T);
-    fn finish(self) -> T;
-}
-
-fn reducing<T: Element, F: Fold<T>>(request: &OpRequest) -> Result<Kernel> {
-    let axes = request.ints("axes")?.to_vec();
-    let reduces_all = axes.is_empty() && request.int("noop_with_empty_axes")? == 0;
-    filling(move |inputs, _, output: &mut [T]| {
-        let (values, shape) = (elements::<T>(&inputs[0])?, inputs[0].shape());
-        if values.is_empty() {
-            output.fill(F::new().finish());
-            return Ok(());
-        }
-        let (mut kept, mut reduced, mut stride) = (Axes::default(), Axes::default(), 1);
-        for (index, size) in shape.iter().enumerate().rev() {
-            let is_reduced = reduces_all
-                || axes.iter().any(|axis| axis.rem_euclid(shape.len() as i64) == index as i64);
-            if is_reduced { &mut reduced } else { &mut kept }
-                .push_outer(Axis { size: *size, strides: [stride] });
-            stride *= size;
-        }
-        let run = reduced.take_innermost();
-        for (out, [base]) in output.iter_mut().zip(kept.offsets()) {
-            let mut fold = F::new();
-            reduced
-                .offsets()
-                .for_each(|[offset]| add_run(&mut fold, &values[base + offset..], run));
-            *out = fold.finish();
-        }
-        Ok(())
+fn folding<T: Pod + Sync, F: Fold<T>>(fold: F, axes: Option<Vec<i64>>) -> Result<Kernel> {
+    filling(move |run, inputs, _, output| {
+        let shape = inputs[0].shape();
+        let is_folded = |axis| {
+            axes.as_ref()
+                .is_none_or(|axes| axes.iter().any(|given| axis_index(*given, shape) == axis))
+        };
+        fold_axes(run, fold, elements::<T>(&inputs[0])?, shape, &is_folded, output)
     })
 }
 
-fn add_run<T: Copy>(
-    fold: &mut impl Fold<T>,
-    values: &[T],
-    Axis { size, strides: [stride] }: Axis<1>,
-) {
-    if stride != 1 {
-        return values.iter().step_by(stride).take(size).for_each(|value| fold.add(0, *value));
+/// `None` means all.
+fn axes_of(request: &OpRequest) -> Result<Option<Vec<i64>>> {
+    let axes = request.ints("axes")?;
+    Ok((!axes.is_empty() || request.int("noop_with_empty_axes")? != 0).then(|| axes.to_vec()))
+}
+
+/// A sum in a wider type, so that its order hardly matters.
+#[derive(Clone, Copy)]
+struct Sum {
+    is_mean: bool,
+}
+
+impl Sum {
+    fn divisor(self, count: usize) -> usize {
+        if self.is_mean { count } else { 1 }
     }
-    let (blocks, rest) = values[..size].as_chunks::<LANES>();
-    for block in blocks {
-        block.iter().enumerate().for_each(|(lane, value)| fold.add(lane, *value));
+}
+
+macro_rules! sums {
+    ($($type:ty => $wide:ty, $widen:expr, $add:expr, $finish:expr;)*) => {$(
+        impl Fold<$type> for Sum {
+            type State = $wide;
+            type Out = $type;
+
+            #[inline(always)]
+            fn start(self) -> $wide {
+                bytemuck::Zeroable::zeroed()
+            }
+
+            #[inline(always)]
+            fn add(self, sum: $wide, value: $type, _: usize) -> $wide {
+                $add(sum, $widen(value))
+            }
+
+            #[inline(always)]
+            fn merge(self, earlier: $wide, later: $wide) -> $wide {
+                $add(earlier, later)
+            }
+
+            fn finish(self, sum: $wide, count: usize) -> Result<$type> {
+                $finish(sum, self.divisor(count)).ok_or_else(division_by_zero)
+            }
+        }
+    )*};
+}
+
+sums! {
+    f32 => f64, f64::from, std::ops::Add::add, |sum, divisor| Some((sum / divisor as f64) as f32);
+    i64 => i64, i64::from, i64::wrapping_add, |sum: i64, divisor| sum.checked_div(divisor as i64);
+    i32 => i64, i64::from, i64::wrapping_add, |sum: i64, divisor| sum.checked_div(divisor as i64).map(|sum| sum as i32);
+    u64 => u64, u64::from, u64::wrapping_add, |sum: u64, divisor| sum.checked_div(divisor as u64);
+    u32 => u64, u64::from, u64::wrapping_add, |sum: u64, divisor| sum.checked_div(divisor as u64).map(|sum| sum as u32);
+    Complex32 => Complex64, |value: Complex32| Complex64::new(value.re.into(), value.im.into()), std::ops::Add::add,
+        |sum: Complex64, _| Some(Complex32::new(sum.re as f32, sum.im as f32));
+}
+
+/// There is no wider type, so it keeps what each addition rounded away.
+impl Fold<f64> for Sum {
+    type State = (f64, f64);
+    type Out = f64;
+
+    #[inline(always)]
+    fn start(self) -> (f64, f64) {
+        (0.0, 0.0)
     }
-    rest.iter().for_each(|value| fold.add(0, *value));
+
+    #[inline(always)]
+    fn add(self, (old, error): (f64, f64), value: f64, _: usize) -> (f64, f64) {
+        let sum = old + value;
+        let absorbed = sum - old;
+        (sum, error + ((old - (sum - absorbed)) + (value - absorbed)))
+    }
+
+    #[inline(always)]
+    fn merge(self, (sum, error): (f64, f64), later: (f64, f64)) -> (f64, f64) {
+        self.add((sum, error + later.1), later.0, 0)
+    }
+
+    #[inline(always)]
+    fn add_run(self, mut state: (f64, f64), values: &[f64], _: usize) -> (f64, f64) {
+        const LANES: usize = 16;
+        let (blocks, rest) = values.as_chunks::<LANES>();
+        if !blocks.is_empty() {
+            // Apart, so that each is a vector.
+            let (mut sums, mut errors) = ([0.0; LANES], [0.0; LANES]);
+            for block in blocks {
+                for lane in 0..LANES {
+                    (sums[lane], errors[lane]) =
+                        self.add((sums[lane], errors[lane]), block[lane], 0);
+                }
+            }
+            state = Fold::<f64>::merge(self, state, self.merge_lanes(&sums, &errors));
+        }
+        rest.iter().fold(state, |state, value| self.add(state, *value, 0))
+    }
+
+    fn finish(self, (sum, error): (f64, f64), count: usize) -> Result<f64> {
+        // Once a sum is infinite, its error is NaN.
+        Ok((if error.is_finite() { sum + error } else { sum }) / self.divisor(count) as f64)
+    }
+}
+
+impl Sum {
+    #[inline(never)]
+    fn merge_lanes<const N: usize>(self, sums: &[f64; N], errors: &[f64; N]) -> (f64, f64) {
+        merged::<_, N>(&std::array::from_fn(|lane| (sums[lane], errors[lane])), &|a, b| {
+            Fold::<f64>::merge(self, a, b)
+        })
+    }
 }
 
 /// The least or the greatest element, or NaN if there is one.
-struct Extreme<T, const GREATEST: bool>([T; LANES]);
+#[derive(Clone, Copy)]
+struct Extreme<const GREATEST: bool>;
 
-impl<T: Element, const GREATEST: bool> Fold<T> for Extreme<T, GREATEST> {
-    fn new() -> Self {
-        Self([if GREATEST { T::LOWEST } else { T::HIGHEST }; LANES])
+impl<T: Element, const GREATEST: bool> Fold<T> for Extreme<GREATEST> {
+    type State = T;
+    type Out = T;
+
+    #[inline(always)]
+    fn start(self) -> T {
+        if GREATEST { T::LOWEST } else { T::HIGHEST }
     }
 
-    fn add(&mut self, lane: usize, value: T) {
-        let best = self.0[lane];
-        let is_better = if GREATEST { value > best } else { value < best };
-        self.0[lane] = if is_better | value.is_nan() { value } else { best };
+    #[inline(always)]
+    fn add(self, best: T, value: T, _: usize) -> T {
+        self.merge(best, value)
     }
 
-    fn finish(mut self) -> T {
-        (1..LANES).for_each(|lane| self.add(0, self.0[lane]));
+    #[inline(always)]
+    fn merge(self, earlier: T, later: T) -> T {
+        if GREATEST { greater(earlier, later) } else { lesser(earlier, later) }
+    }
+
+    fn finish(self, best: T, _: usize) -> Result<T> {
         // The cast makes any true byte a 1.
-        self.0[0].cast()
+        Ok(best.cast())
     }
 }
 
-/// A sum in double precision that also keeps what each addition rounded away.
-struct CompensatedSum {
-    sums: [f64; LANES],
-    errors: [f64; LANES],
+#[derive(Clone, Copy)]
+struct Position {
+    takes_last: bool,
 }
 
-impl<T: Element> Fold<T> for CompensatedSum {
-    fn new() -> Self {
-        Self { sums: [0.0; LANES], errors: [0.0; LANES] }
-    }
+impl Position {
+    const NONE: usize = usize::MAX;
 
-    fn add(&mut self, lane: usize, value: T) {
-        let (old, value) = (self.sums[lane], value.cast::<f64>());
-        let sum = old + value;
-        let absorbed = sum - old;
-        self.errors[lane] += (old - (sum - absorbed)) + (value - absorbed);
-        self.sums[lane] = sum;
-    }
-
-    fn finish(mut self) -> T {
-        let others = self.sums;
-        others[1..].iter().for_each(|sum| Fold::<f64>::add(&mut self, 0, *sum));
-        // Once a sum is infinite, its error is NaN.
-        let error = self.errors.iter().sum::<f64>();
-        T::from_f64(if error.is_finite() { self.sums[0] + error } else { self.sums[0] })
+    #[inline(always)]
+    fn displaces<T: Element>(self, (best, position): (T, usize), later: T) -> bool {
+        let beats = |a: T, b: T| (a > b) | (a.is_nan() & !b.is_nan());
+        (position == Self::NONE)
+            | if self.takes_last { !beats(best, later) } else { beats(later, best) }
     }
 }
 
-struct WrappingSum([u64; LANES]);
+impl<T: Element> Fold<T> for Position {
+    type State = (T, usize);
+    type Out = i64;
 
-impl<T: Element> Fold<T> for WrappingSum {
-    fn new() -> Self {
-        Self([0; LANES])
+    #[inline(always)]
+    fn start(self) -> (T, usize) {
+        (T::LOWEST, Self::NONE)
     }
 
-    fn add(&mut self, lane: usize, value: T) {
-        self.0[lane] = self.0[lane].wrapping_add(value.cast());
+    #[inline(always)]
+    fn add(self, best: (T, usize), value: T, position: usize) -> (T, usize) {
+        if self.displaces(best, value) { (value, position) } else { best }
     }
 
-    fn finish(self) -> T {
-        T::from_u64(self.0.into_iter().fold(0, u64::wrapping_add))
+    #[inline(always)]
+    fn merge(self, earlier: (T, usize), later: (T, usize)) -> (T, usize) {
+        if later.1 == Self::NONE { earlier } else { self.add(earlier, later.0, later.1) }
+    }
+
+    /// Finding each block's greatest is vectorised, and then only the best block is searched.
+    #[inline(always)]
+    fn add_run(self, state: (T, usize), values: &[T], position: usize) -> (T, usize) {
+        const BLOCK: usize = 512;
+        let mut best = Fold::<T>::start(self);
+        for (index, block) in values.chunks(BLOCK).enumerate() {
+            best = self.add(best, in_lanes(block, T::LOWEST, greater, greater), index * BLOCK);
+        }
+        let (greatest, start) = best;
+        let mut block = values[start..values.len().min(start + BLOCK)].iter();
+        let is_it = |value: &T| *value == greatest || value.is_nan();
+        let found = if self.takes_last { block.rposition(is_it) } else { block.position(is_it) };
+        self.add(state, greatest, position + start + found.unwrap_or(0))
+    }
+
+    fn finish(self, (_, position): (T, usize), _: usize) -> Result<i64> {
+        Ok(position as i64)
     }
 }
 
-pub(super) fn min(request: &OpRequest) -> Result<Kernel> {
-    with_type!(T = request.dtypes()[0], reals, reducing::<T, Extreme<T, false>>(request))
-}
-
-pub(super) fn max(request: &OpRequest) -> Result<Kernel> {
-    with_type!(T = request.dtypes()[0], reals, reducing::<T, Extreme<T, true>>(request))
+fn summing(request: &OpRequest, sum: Sum) -> Result<Kernel> {
+    let axes = axes_of(request)?;
+    with_type!(T = request.dtypes()[0], summable, folding::<T, _>(sum, axes))
 }
 
 pub(super) fn sum(request: &OpRequest) -> Result<Kernel> {
-    match request.dtypes()[0] {
-        dtype if dtype.is_float() => {
-            with_type!(T = dtype, floats, reducing::<T, CompensatedSum>(request))
-        }
-        dtype => {
-            with_type!(T = dtype, [I64 i64, I32 i32, U64 u64, U32 u32], reducing::<T, WrappingSum>(request))
-        }
-    }
+    summing(request, Sum { is_mean: false })
+}
+
+pub(super) fn mean(request: &OpRequest) -> Result<Kernel> {
+    summing(request, Sum { is_mean: true })
+}
+
+fn extreme<const GREATEST: bool>(dtype: DType, axes: Option<Vec<i64>>) -> Result<Kernel> {
+    with_type!(T = dtype, ordered, folding::<T, _>(Extreme::<GREATEST>, axes))
+}
+
+pub(super) fn min(request: &OpRequest) -> Result<Kernel> {
+    extreme::<false>(request.dtypes()[0], axes_of(request)?)
+}
+
+pub(super) fn max(request: &OpRequest) -> Result<Kernel> {
+    extreme::<true>(request.dtypes()[0], axes_of(request)?)
+}
+
+pub(super) fn argmax(request: &OpRequest) -> Result<Kernel> {
+    let (fold, axes) = (
+        Position { takes_last: request.int("select_last_index")? != 0 },
+        vec![request.int("axis")?],
+    );
+    with_type!(T = request.dtypes()[0], numbers, folding::<T, _>(fold, Some(axes)))
 }

@@ -22,7 +22,7 @@ pub(super) fn json(report: &Report) -> Value {
             Outcome::Skipped { reason, .. } => ("skipped", vec![("reason", reason)]),
             _ => ("passed", Vec::new()),
         };
-        let mut value = json!({"name": case.name, "scheme": case.scheme, "rule": case.rule, "outcome": outcome, "seconds": case.duration.as_secs_f64()});
+        let mut value = json!({"name": case.name, "scheme": case.scheme, "device": case.device, "rule": case.rule, "outcome": outcome, "seconds": case.duration.as_secs_f64()});
         details.into_iter().for_each(|(key, text)| value[key] = json!(text));
         value
     };
@@ -125,7 +125,7 @@ fn junit(report: &Report) -> io::Result<Vec<u8>> {
 
 fn junit_case(xml: &mut Writer<Vec<u8>>, case: &CaseResult) -> io::Result<()> {
     let (class, time) = (
-        case.scheme.as_deref().unwrap_or("plugdock"),
+        case.scheme.as_deref().or(case.device.as_deref()).unwrap_or("plugdock"),
         format!("{:.3}", case.duration.as_secs_f64()),
     );
     let element = xml.create_element("testcase").with_attributes([

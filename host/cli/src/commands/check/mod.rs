@@ -54,6 +54,7 @@ fn configure(options: &HostOptions, checking: &Checking, library: &Path) -> Chec
         .observer(Arc::new(progress::Watcher))
         .command(command_line(options, checking, library));
     check = checking.root.iter().fold(check, Check::root);
+    check = checking.device.iter().fold(check, Check::device);
     check = checking.filter.iter().fold(check, Check::filter);
     check = checking.replay.iter().fold(check, Check::replay);
     checking

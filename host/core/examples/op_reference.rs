@@ -1,0 +1,5 @@
+//! Prints the page `docs/ops.md`.
+
+fn main() {
+    print!("{}", plugdock::ops::reference());
+}

@@ -1,0 +1,212 @@
+//! Running one op: placing it, finding its prepared form, and handing it to the executor.
+
+use super::placement::{self, Placement};
+use super::{AnyTensor, Executor, scope};
+use crate::devices::{CPU, OpKey, Operands, Prepared, Results};
+use crate::{Attribute, Code, DType, Device, Error, Result, sdk};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+pub(super) type Outputs = SmallVec<[AnyTensor; 1]>;
+
+/// Any op, standard or a plugin's own, with its attributes. Each device prepares it once.
+///
+/// ```no_run
+/// # use plugdock::eager::{Op, Tensor};
+/// # fn demo(a: &Tensor<f32>, b: &Tensor<f32>) -> plugdock::Result<()> {
+/// let product: Tensor<f32> = Op::new("Gemm").with("transB", true).run(&[a, b])?.typed()?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Op<'a> {
+    name: &'a str,
+    attributes: Vec<(&'a str, Attribute)>,
+    device: Option<&'a Device>,
+}
+
+impl<'a> Op<'a> {
+    /// The op with this name.
+    #[inline]
+    pub fn new(name: &'a str) -> Self {
+        Self { name, attributes: Vec::new(), device: None }
+    }
+
+    /// Sets an attribute.
+    pub fn with(mut self, name: &'a str, value: impl Into<Attribute>) -> Self {
+        self.attributes.retain(|(other, _)| *other != name);
+        self.attributes.push((name, value.into()));
+        self
+    }
+
+    /// Asks for this device, whatever the scope says.
+    pub fn on(self, device: &'a Device) -> Self {
+        Self { device: Some(device), ..self }
+    }
+
+    /// Runs the op, and gives its first output.
+    ///
+    /// An asynchronous executor refuses wrong types, shapes and attributes at once, and queues the
+    /// rest. Only a plugin's own op, whose outputs the host cannot foresee, is waited for.
+    pub fn run(&self, inputs: &[&AnyTensor]) -> Result<AnyTensor> {
+        let first = self.dispatch(inputs)?.into_iter().next();
+        first.ok_or_else(|| {
+            self.refused(inputs, Code::InvalidArgument.because("it has no output; use `run_all`"))
+        })
+    }
+
+    /// As [`Op::run`], but gives every output.
+    pub fn run_all(&self, inputs: &[&AnyTensor]) -> Result<Vec<AnyTensor>> {
+        self.dispatch(inputs).map(SmallVec::into_vec)
+    }
+
+    #[inline]
+    fn dispatch(&self, inputs: &[&AnyTensor]) -> Result<Outputs> {
+        let host = self.device.or(inputs.first().map(|input| input.device())).map(Device::host);
+        let (scoped, placement) = scope::settings(host);
+        let (device, is_pinned) =
+            placement::choose(self.name, self.device.or(scoped.as_ref()), placement, inputs)
+                .map_err(|error| self.refused(inputs, error))?;
+        let mut dtypes = SmallVec::<[DType; 4]>::new();
+        inputs.iter().for_each(|input| dtypes.push(input.dtype()));
+        let key = OpKey { name: self.name, dtypes: &dtypes, attributes: &self.attributes };
+        let may_fall_back = placement == Placement::Soft
+            && !is_pinned
+            && !device.is_cpu()
+            && !self.name.contains('.');
+        let cached = device.cached(key)?;
+        match cached.prepared() {
+            Ok(prepared) => launch(key, prepared, device, inputs, may_fall_back),
+            Err(lack) if may_fall_back => {
+                let cpu = device.host().device(CPU).map_err(|error| error.context(lack))?;
+                log_fallback(key, device, cached.is_new);
+                launch(key, cpu.cached(key)?.prepared().map_err(Error::clone)?, &cpu, inputs, false)
+            }
+            Err(lack) => Err(lack.clone()),
+        }
+    }
+
+    #[cold]
+    fn refused(&self, inputs: &[&AnyTensor], error: Error) -> Error {
+        let operands: Vec<_> = inputs.iter().map(|input| format!("{input:?}")).collect();
+        error.context(format_args!(
+            "cannot run {}({})",
+            self.name.escape_debug(),
+            Operands(&operands)
+        ))
+    }
+}
+
+#[inline]
+fn launch(
+    key: OpKey,
+    prepared: &Arc<Prepared>,
+    device: &Device,
+    inputs: &[&AnyTensor],
+    may_fall_back: bool,
+) -> Result<Outputs> {
+    for input in inputs.iter().filter(|input| input.device() != device) {
+        tracing::info!(
+            "soft placement copies {input:?} to {} for {}",
+            device.name().short(),
+            key.name.escape_debug()
+        );
+    }
+    scope::with_executor(|executor| {
+        if executor.begin_on(device)?
+            && let Some(outputs) = enqueue(executor, key, prepared, device, inputs, may_fall_back)?
+        {
+            return Ok(outputs);
+        }
+        let mut outputs = Outputs::new();
+        for result in &mut execute(prepared, device, inputs, may_fall_back.then_some(key))? {
+            outputs.extend(result.take().map(AnyTensor::ready));
+        }
+        Ok(outputs)
+    })
+}
+
+/// Gives `None` for an op whose outputs cannot be foreseen, once the work before it is done.
+fn enqueue(
+    executor: &Executor,
+    key: OpKey,
+    prepared: &Arc<Prepared>,
+    device: &Device,
+    inputs: &[&AnyTensor],
+    may_fall_back: bool,
+) -> Result<Option<Outputs>> {
+    let specs: SmallVec<[_; 4]> = inputs.iter().map(|input| input.spec()).collect();
+    let Some(inferred) = prepared.infer(device, &specs)? else {
+        return executor.drain().map(|()| None);
+    };
+    let inputs: SmallVec<[_; 4]> = inputs.iter().map(|input| (*input).clone()).collect();
+    let (prepared, target, request) =
+        (prepared.clone(), device.clone(), may_fall_back.then(|| key.request()));
+    let work = move || {
+        let attributes: Vec<_> = request
+            .iter()
+            .flat_map(|request| request.attributes())
+            .map(|(name, value)| (name, value.clone()))
+            .collect();
+        let key = request.as_ref().map(|request| OpKey {
+            name: request.name(),
+            dtypes: request.dtypes(),
+            attributes: &attributes,
+        });
+        execute(&prepared, &target, &inputs.iter().collect::<SmallVec<[_; 4]>>(), key)
+    };
+    executor.submit(device, inferred, work).map(Some)
+}
+
+/// With `fallback`, an op that the device declines for these very shapes runs on the CPU. Its results
+/// are copied back, since their handles may be out already.
+#[inline]
+fn execute(
+    prepared: &Prepared,
+    device: &Device,
+    inputs: &[&AnyTensor],
+    fallback: Option<OpKey>,
+) -> Result<Results> {
+    let mut handles = SmallVec::<[sdk::Tensor; 4]>::new();
+    for input in inputs {
+        let handle = input.handle()?;
+        handles.push(if input.device() == device {
+            handle.clone()
+        } else {
+            device.copy(handle)?
+        });
+    }
+    match (prepared.run(device, &handles), fallback) {
+        (Err(declined), Some(key)) if declined.code() == Code::Unimplemented => {
+            on_cpu_instead(key, device, inputs, &declined)
+        }
+        (results, _) => results,
+    }
+}
+
+#[cold]
+fn on_cpu_instead(
+    key: OpKey,
+    device: &Device,
+    inputs: &[&AnyTensor],
+    declined: &Error,
+) -> Result<Results> {
+    let cpu = device.host().device(CPU).map_err(|error| error.context(declined))?;
+    let cached = cpu.cached(key)?;
+    log_fallback(key, device, cached.is_new);
+    let results = execute(cached.prepared().map_err(Error::clone)?, &cpu, inputs, None)?;
+    results.iter().flatten().map(|result| device.copy(result).map(Some)).collect()
+}
+
+/// Only the first time is a warning, or a loop would drown all else.
+fn log_fallback(key: OpKey, device: &Device, is_first: bool) {
+    let line = || {
+        format!(
+            "{} lacks {}({}), so soft placement runs it on the CPU",
+            device.name().short(),
+            key.name,
+            Operands(key.dtypes)
+        )
+    };
+    if is_first { tracing::warn!("{}", line()) } else { tracing::info!("{}", line()) }
+}

@@ -1,0 +1,94 @@
+//! `Cast`, and running an `f32` kernel on half types.
+
+use super::{Kernel, Prepare, giving};
+use crate::element::{Element, with_type};
+use crate::machine::{LIGHT, Run};
+use crate::memory::elements;
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use plugdock_sdk::{DType, OpRequest, Outputs, Result, Tensor, TensorSpec};
+use smallvec::SmallVec;
+
+/// Converts whole elements, given as bytes.
+type Convert = fn(&[u8], &mut [u8]);
+
+pub(super) fn cast(_: &OpRequest) -> Result<Kernel> {
+    giving(|run, inputs, spec| converted(run, &inputs[0], spec.dtype))
+}
+
+pub(super) fn converted(run: Run, tensor: &Tensor, to: DType) -> Result<Tensor> {
+    let from = tensor.dtype();
+    let convert: Convert = match (from, to) {
+        // Not for bools, which come out as 0 and 1.
+        _ if from == to && to != DType::BOOL => return Ok(tensor.clone()),
+        // The processor converts these many times faster in blocks than one by one.
+        (DType::F16, DType::F32) => |from, to| {
+            bytemuck::cast_slice::<_, f16>(from).convert_to_f32_slice(bytemuck::cast_slice_mut(to))
+        },
+        (DType::F32, DType::F16) => |from, to| {
+            bytemuck::cast_slice_mut::<_, f16>(to)
+                .convert_from_f32_slice(bytemuck::cast_slice(from))
+        },
+        (DType::F32, DType::BF16) => |from, to| each(from, to, half::bf16::from_f32),
+        (DType::F16, _) => return converted(run, &converted(run, tensor, DType::F32)?, to),
+        _ => with_type!(
+            From = from,
+            reals,
+            with_type!(To = to, reals, |from, to| each(from, to, From::cast::<To>))
+        ),
+    };
+    let source = elements::<u8>(tensor)?;
+    run.tensor(TensorSpec::new(to, tensor.shape()), |output: &mut [u8]| {
+        run.chunks(output, LIGHT * to.size(), &|start, output| {
+            convert(
+                &source[start / to.size() * from.size()..]
+                    [..output.len() / to.size() * from.size()],
+                output,
+            );
+            Ok(())
+        })
+    })
+}
+
+#[inline(always)]
+fn each<From: Element, To: Element>(from: &[u8], to: &mut [u8], convert: impl Fn(From) -> To) {
+    for (out, value) in bytemuck::cast_slice_mut(to).iter_mut().zip(bytemuck::cast_slice(from)) {
+        *out = convert(*value);
+    }
+}
+
+fn wide(dtype: DType) -> DType {
+    if matches!(dtype, DType::F16 | DType::BF16) { DType::F32 } else { dtype }
+}
+
+/// Computes in `f32` whatever is of a half type, and rounds only the outputs.
+pub(super) fn widened(request: &OpRequest, prepare: Prepare) -> Result<Kernel> {
+    let dtypes: Vec<_> = request.dtypes().iter().copied().map(wide).collect();
+    if dtypes == request.dtypes() {
+        return prepare(request);
+    }
+    let with =
+        |request: OpRequest, (name, value): (&str, &_)| request.with(name, Clone::clone(value));
+    let kernel = prepare(&request.attributes().fold(OpRequest::new(request.name(), dtypes), with))?;
+    Ok(Box::new(move |run, inputs, outputs| {
+        let inputs = inputs
+            .iter()
+            .map(|input| converted(run, input, wide(input.dtype())))
+            .collect::<Result<SmallVec<[_; 3]>>>()?;
+        let specs: SmallVec<[_; 3]> = outputs
+            .specs()
+            .iter()
+            .map(|spec| TensorSpec::new(wide(spec.dtype), spec.shape))
+            .collect();
+        let mut results = SmallVec::<[_; 3]>::from_elem(None, specs.len());
+        kernel(run, &inputs, &mut Outputs::new(&specs, &mut results))?;
+        drop(inputs);
+        results.into_iter().flatten().zip(outputs.specs()).try_for_each(|(result, spec)| {
+            outputs.push(if result.dtype() == spec.dtype {
+                result
+            } else {
+                converted(run, &result, spec.dtype)?
+            })
+        })
+    }))
+}

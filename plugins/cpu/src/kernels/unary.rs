@@ -1,0 +1,129 @@
+//! Ops that turn each element of one input into one element of the output.
+
+use super::{Kernel, filling, giving};
+use crate::element::{Bool, Element, with_type};
+use crate::machine::{HEAVY, LIGHT};
+use crate::memory::elements;
+use crate::number::{Float, Number};
+use bytemuck::Pod;
+use num_complex::Complex32;
+use plugdock_sdk::{DType, OpRequest, Result};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+
+fn mapping<In: Pod + Sync, Out: Pod + Send>(
+    task: usize,
+    map: impl Fn(In) -> Out + Copy + Send + Sync + 'static,
+) -> Result<Kernel> {
+    filling(move |run, inputs, _, output: &mut [Out]| {
+        let values = elements::<In>(&inputs[0])?;
+        run.chunks(output, task, &|start, output| {
+            let values = &values[start..];
+            run.vectorised(
+                #[inline(always)]
+                move || {
+                    for (out, value) in output.iter_mut().zip(values) {
+                        *out = map(*value);
+                    }
+                },
+            );
+            Ok(())
+        })
+    })
+}
+
+/// Each entry is a kernel, its types, the size of its tasks, and its function of `x`, a `T`.
+macro_rules! unary {
+    ($request:ident, $group:ident, $task:ident, |$x:ident: $T:ident| $body:expr) => {
+        with_type!(
+            $T = $request.dtypes()[0],
+            $group,
+            mapping(
+                $task,
+                #[inline(always)]
+                move |$x: $T| $body
+            )
+        )
+    };
+}
+
+pub(super) fn neg(request: &OpRequest) -> Result<Kernel> {
+    unary!(request, arithmetic, LIGHT, |x: T| x.negated())
+}
+
+pub(super) fn abs(request: &OpRequest) -> Result<Kernel> {
+    match request.dtypes()[0].is_float() {
+        true => unary!(request, floats, LIGHT, |x: T| Float::abs(x)),
+        false => unary!(request, integers, LIGHT, |x: T| if x > T::ZERO || T::LOWEST == T::ZERO {
+            x
+        } else {
+            x.negated()
+        }),
+    }
+}
+
+pub(super) fn conj(request: &OpRequest) -> Result<Kernel> {
+    match request.dtypes()[0] {
+        DType::COMPLEX64 => mapping(LIGHT, |x: Complex32| x.conj()),
+        _ => giving(|_, inputs, _| Ok(inputs[0].clone())),
+    }
+}
+
+pub(super) fn relu(request: &OpRequest) -> Result<Kernel> {
+    unary!(request, numbers, LIGHT, |x: T| crate::number::greater(T::ZERO, x))
+}
+
+pub(super) fn sqrt(request: &OpRequest) -> Result<Kernel> {
+    unary!(request, floats, LIGHT, |x: T| Float::sqrt(x))
+}
+
+pub(super) fn exp(request: &OpRequest) -> Result<Kernel> {
+    unary!(request, floats, HEAVY, |x: T| Float::exp(x))
+}
+
+pub(super) fn log(request: &OpRequest) -> Result<Kernel> {
+    unary!(request, floats, HEAVY, |x: T| Float::log(x))
+}
+
+pub(super) fn tanh(request: &OpRequest) -> Result<Kernel> {
+    unary!(request, floats, HEAVY, |x: T| Float::tanh(x))
+}
+
+pub(super) fn erf(request: &OpRequest) -> Result<Kernel> {
+    unary!(request, floats, HEAVY, |x: T| Float::erf(x))
+}
+
+/// The exponent is never positive, so nothing overflows.
+#[inline(always)]
+fn logistic<T: Float>(x: T) -> T {
+    let small = (-x.abs()).exp();
+    (if x < T::ZERO { small } else { T::ONE }) / (T::ONE + small)
+}
+
+pub(super) fn sigmoid(request: &OpRequest) -> Result<Kernel> {
+    unary!(request, floats, HEAVY, |x: T| logistic(x))
+}
+
+/// Both forms avoid 1 + erf and 1 + tanh, which cancel for a negative x.
+pub(super) fn gelu(request: &OpRequest) -> Result<Kernel> {
+    let slope = 2.0 * FRAC_2_PI.sqrt();
+    match request.string("approximate")? {
+        "tanh" => unary!(request, floats, HEAVY, |x: T| x * logistic(
+            T::from_f64(slope) * (x + T::from_f64(0.044715) * x * x * x)
+        )),
+        _ => unary!(request, floats, HEAVY, |x: T| T::from_f64(0.5)
+            * x
+            * Float::erfc(x * T::from_f64(-FRAC_1_SQRT_2))),
+    }
+}
+
+pub(super) fn is_nan(request: &OpRequest) -> Result<Kernel> {
+    unary!(request, floats, LIGHT, |x: T| Bool::new(x.is_nan()))
+}
+
+pub(super) fn is_inf(request: &OpRequest) -> Result<Kernel> {
+    let (negative, positive) =
+        (request.int("detect_negative")? != 0, request.int("detect_positive")? != 0);
+    unary!(request, floats, LIGHT, |x: T| Bool::new(
+        (negative & (x == T::LOWEST)) | (positive & (x == T::HIGHEST))
+    ))
+}
