@@ -167,6 +167,7 @@ impl Context {
 
     /// Makes a tensor of this device around `storage`, which [`Tensor::storage`] gives back. A tensor
     /// keeps its device alive, so a device that keeps its own tensors for good is never dropped.
+    #[inline]
     pub fn new_tensor<T: Send + Sync + 'static>(
         &self,
         spec: TensorSpec,

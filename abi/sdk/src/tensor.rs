@@ -27,18 +27,27 @@ impl<'a> TensorSpec<'a> {
     }
 
     /// The size of the data in bytes, or [`Code::InvalidArgument`] if no memory could hold it.
+    #[inline]
     pub fn byte_len(self) -> Result<usize> {
-        // Zeros are left out, so that no part of an empty tensor's shape overflows either.
-        let mut sizes = self.shape.iter().filter(|size| **size != 0);
-        match sizes.try_fold(self.dtype.size(), |bytes, size| bytes.checked_mul(*size)) {
-            Some(bytes) if bytes <= isize::MAX as usize => {
-                Ok(if self.shape.contains(&0) { 0 } else { bytes })
-            }
-            _ => Err(Code::InvalidArgument.because(format!("the size of {self} overflows"))),
+        let (mut bytes, mut is_empty) = (self.dtype.size(), false);
+        for size in self.shape {
+            // Zeros are left out, so that no part of an empty tensor's shape overflows either.
+            (bytes, is_empty) = (bytes.saturating_mul((*size).max(1)), is_empty | (*size == 0));
+        }
+        if bytes > isize::MAX as usize {
+            Err(Self::overflow(self.dtype, self.shape))
+        } else {
+            Ok(if is_empty { 0 } else { bytes })
         }
     }
 
+    #[cold]
+    fn overflow(dtype: DType, shape: &[usize]) -> Error {
+        Code::InvalidArgument.because(format!("the size of {dtype}{shape:?} overflows"))
+    }
+
     /// The C form, which borrows the shape.
+    #[inline]
     pub fn to_raw(self) -> abi::TensorSpec {
         let mut raw = abi::TensorSpec::EMPTY;
         raw.dtype = self.dtype.to_raw();
@@ -52,11 +61,17 @@ impl<'a> TensorSpec<'a> {
     /// # Safety
     ///
     /// `raw` is null or a valid `PlugdockTensorSpec`, whose shape lasts for `'a`.
+    #[inline]
     pub unsafe fn from_raw(raw: *const abi::TensorSpec) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe {
-            let raw = ffi::read_request(raw)?;
-            Ok(Self::new(DType::from_raw(raw.dtype), ffi::slice(raw.shape, raw.rank as usize)?))
+            let of = |raw: &abi::TensorSpec| {
+                Ok(Self::new(DType::from_raw(raw.dtype), ffi::slice(raw.shape, raw.rank as usize)?))
+            };
+            match ffi::whole(raw) {
+                Some(raw) if raw.struct_size == size_of_val(raw) => of(raw),
+                _ => of(&ffi::read_request(raw)?),
+            }
         }
     }
 }
@@ -87,6 +102,7 @@ struct Stored<T> {
 }
 
 /// Boxes `value` so that [`Tensor::storage`] finds it.
+#[inline]
 pub(crate) fn store<T: Send + Sync + 'static>(value: T) -> abi::Storage {
     let mut storage = abi::Storage::EMPTY;
     storage.data = Box::into_raw(Box::new(Stored { type_id: TypeId::of::<T>(), value })).cast();
@@ -116,23 +132,27 @@ impl Tensor {
     }
 
     /// Fields added after ABI 1 cannot be read this way: an older host's handle ends before them.
+    #[inline]
     fn fields(&self) -> &abi::Tensor {
         // SAFETY: we hold a reference, and the handle is constant.
         unsafe { self.0.as_ref() }
     }
 
     /// The element type.
+    #[inline]
     pub fn dtype(&self) -> DType {
         DType::from_raw(self.fields().dtype)
     }
 
     /// The dimensions; none for a scalar.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         // SAFETY: the shape lasts as long as the handle.
         unsafe { ffi::slice(self.fields().shape, self.fields().rank as usize) }.unwrap_or_default()
     }
 
     /// The type and the shape.
+    #[inline]
     pub fn spec(&self) -> TensorSpec<'_> {
         TensorSpec::new(self.dtype(), self.shape())
     }
@@ -150,11 +170,13 @@ impl Tensor {
 
     /// What its device passed to [`Context::new_tensor`](crate::Context::new_tensor), or
     /// [`Code::InvalidArgument`] if that was not a `T` of this plugin.
+    #[inline]
     pub fn storage<T: 'static>(&self) -> Result<&T> {
         // SAFETY: the storage lasts as long as the handle, and changes only through `TensorMut`.
         self.stored::<T>().map(|stored| unsafe { &(*stored).value })
     }
 
+    #[inline]
     fn stored<T: 'static>(&self) -> Result<*mut Stored<T>> {
         let (data, tag) = (self.fields().data, self.fields().tag);
         let ours = tag == OUR_STORAGE.as_ptr().cast::<c_void>();
@@ -162,9 +184,13 @@ impl Tensor {
         if ours && unsafe { *data.cast::<TypeId>() } == TypeId::of::<T>() {
             return Ok(data.cast());
         }
-        let device = self.device_name();
-        Err(Code::InvalidArgument
-            .because(format!("the tensor belongs to another device, {device}")))
+        Err(self.foreign())
+    }
+
+    #[cold]
+    fn foreign(&self) -> Error {
+        Code::InvalidArgument
+            .because(format!("the tensor belongs to another device, {}", self.device_name()))
     }
 
     fn is_unique(&self) -> bool {
@@ -183,6 +209,7 @@ fn shared() -> Error {
 }
 
 impl Clone for Tensor {
+    #[inline]
     fn clone(&self) -> Self {
         if let Some(retain) = self.fields().retain {
             // SAFETY: we hold a reference.
@@ -193,6 +220,7 @@ impl Clone for Tensor {
 }
 
 impl Drop for Tensor {
+    #[inline]
     fn drop(&mut self) {
         if let Some(release) = self.fields().release {
             // SAFETY: we hold a reference, and do not use it again.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// A tensor of up to this many words needs no block.
-const INLINE_WORDS: usize = 4;
+const INLINE_WORDS: usize = 2;
 
 /// Makes the tensors of one device, and counts their bytes.
 pub(crate) struct Memory {
@@ -28,7 +28,7 @@ pub(crate) struct Buffer(Bytes);
 enum Bytes {
     Owned {
         inline: [u64; INLINE_WORDS],
-        block: Option<Block>,
+        block: Option<Box<Block>>,
         len: usize,
         account: Arc<Account>,
     },
@@ -54,7 +54,7 @@ impl Memory {
     }
 
     /// Room for a tensor. It may hold the bytes of an earlier one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn buffer(&self, spec: TensorSpec) -> Result<Buffer> {
         self.reserve(spec.byte_len()?, false)
     }
@@ -64,7 +64,7 @@ impl Memory {
         self.tensor(spec, self.reserve(spec.byte_len()?, true)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reserve(&self, len: usize, clears: bool) -> Result<Buffer> {
         let account = &self.account;
         let grown =
@@ -74,8 +74,11 @@ impl Memory {
                 .in_use
                 .fetch_update(Relaxed, Relaxed, grown)
                 .map_err(|in_use| self.over_limit(len, in_use))?;
-        let block =
-            if len > INLINE_WORDS * 8 { Some(self.block(len, clears, total)?) } else { None };
+        let block = if len > INLINE_WORDS * 8 {
+            Some(Box::new(self.block(len, clears, total)?))
+        } else {
+            None
+        };
         if total > account.peak.load(Relaxed) {
             account.peak.fetch_max(total, Relaxed);
         }
@@ -160,7 +163,7 @@ impl Drop for Buffer {
         if let Bytes::Owned { block, len, account, .. } = &mut self.0 {
             account.in_use.fetch_sub(*len as u64, Relaxed);
             if let Some(block) = block.take() {
-                account.spares.keep(block);
+                account.spares.keep(*block);
             }
         }
     }

@@ -119,16 +119,16 @@ entries! {
     op: &Box<dyn Op>, call;
 
     fn execute(inputs: *const Raw, count: usize, specs: abi::Array, slots: *mut Raw, capacity: usize) {
-        let (raw_specs, mut specs) = (specs, SmallVec::<[_; 4]>::new());
-        for spec in ffi::elements(raw_specs) {
-            specs.push(TensorSpec::from_raw(spec)?);
-        }
+        let specs: &[_] = match specs.count {
+            1 => &[TensorSpec::from_raw(specs.data.cast())?],
+            _ => &ffi::elements(specs).map(|spec| TensorSpec::from_raw(spec)).collect::<Result<SmallVec<[_; 4]>>>()?,
+        };
         // `Option<Tensor>` is a pointer that may be null. The check covers the same span.
         let slots = match ffi::slice(slots, capacity)? {
             [] => &mut [],
             _ => std::slice::from_raw_parts_mut(slots.cast::<Option<Tensor>>(), capacity),
         };
-        op.execute(call, all_borrowed(inputs, count)?, &mut Outputs::new(&specs, slots))
+        op.execute(call, all_borrowed(inputs, count)?, &mut Outputs::new(specs, slots))
     }
 }
 

@@ -243,12 +243,14 @@ struct ForeignOp {
 
 impl Op for ForeignOp {
     fn execute(&self, call: &Call, inputs: &[Tensor], outputs: &mut Outputs) -> Result<()> {
-        let specs: SmallVec<[_; 4]> = outputs.specs.iter().map(|spec| spec.to_raw()).collect();
+        let specs: &[_] = match outputs.specs {
+            [only] => &[only.to_raw()],
+            specs => &specs.iter().map(|spec| spec.to_raw()).collect::<SmallVec<[_; 4]>>(),
+        };
         let filled = outputs.slots.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         let free = &mut outputs.slots[filled..];
         let (slots, capacity) = (free.as_mut_ptr().cast(), free.len());
-        let (inputs, count, specs) =
-            (inputs.as_ptr().cast(), inputs.len(), abi::Array::new(&specs));
+        let (inputs, count, specs) = (inputs.as_ptr().cast(), inputs.len(), abi::Array::new(specs));
         call_entry!(
             self.instance.table,
             execute,

@@ -43,17 +43,21 @@ impl Checked {
             .map_err(|error| self.failed(action, error))
     }
 
+    #[inline]
     fn owns(&self, tensor: &Tensor) -> bool {
         device_of(tensor).is_ok_and(|device| device.0 == *self)
     }
 
+    #[inline]
     pub(super) fn check_owned(&self, tensor: &Tensor) -> Result<()> {
-        if self.owns(tensor) {
-            return Ok(());
-        }
+        if self.owns(tensor) { Ok(()) } else { Err(self.not_ours(tensor)) }
+    }
+
+    #[cold]
+    fn not_ours(&self, tensor: &Tensor) -> Error {
         let whose = if tensor.device_name() == self.0.full_name { " of another host" } else { "" };
-        Err(Code::InvalidArgument
-            .because(format!("the tensor is {tensor:?}{whose}; copy it to this device first")))
+        Code::InvalidArgument
+            .because(format!("the tensor is {tensor:?}{whose}; copy it to this device first"))
     }
 
     fn check_range(&self, tensor: &Tensor, offset: usize, len: usize) -> Result<()> {
@@ -68,13 +72,16 @@ impl Checked {
     }
 
     /// Refuses a result that would mislead whoever uses it next.
+    #[inline]
     pub(super) fn check_result(&self, tensor: &Tensor, expected: Option<TensorSpec>) -> Result<()> {
         if !self.owns(tensor) {
             return Err(
                 Code::Internal.because(format!("it returned another device's tensor, {tensor:?}"))
             );
         }
-        match expected.filter(|expected| *expected != tensor.spec()) {
+        match expected.filter(|expected| {
+            expected.dtype != tensor.dtype() || expected.shape.iter().ne(tensor.shape())
+        }) {
             Some(expected) => Err(Code::Internal
                 .because(format!("it returned {} instead of {expected}", tensor.spec()))),
             None => Ok(()),

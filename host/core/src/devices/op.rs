@@ -3,7 +3,7 @@
 use super::tensor::set_fillable;
 use super::{Checked, Device};
 use crate::ops::{self, Definition, Inferred};
-use crate::{Code, OpRequest, Result, Tensor, TensorSpec};
+use crate::{Code, DType, Error, OpRequest, Result, Tensor, TensorSpec};
 use plugdock_sdk::{Call, Op, Outputs};
 use smallvec::SmallVec;
 use std::fmt;
@@ -20,6 +20,8 @@ pub(crate) struct Prepared {
     /// Absent for a plugin's own op.
     definition: Option<&'static Definition>,
     request: OpRequest,
+    /// The output's type, if inputs of one shape give an output of that shape with no more ado.
+    elementwise: Option<DType>,
 }
 
 impl Prepared {
@@ -29,7 +31,9 @@ impl Prepared {
             let definition = ops::find(given.name())?;
             let request = definition
                 .map_or_else(|| Ok(given.clone()), |definition| definition.complete(given))?;
-            Ok(Self { op: plugin.prepare(call, &request)?, definition, request })
+            let elementwise =
+                definition.and_then(|definition| definition.elementwise_dtype(&request));
+            Ok(Self { op: plugin.prepare(call, &request)?, definition, request, elementwise })
         })
     }
 
@@ -44,44 +48,113 @@ impl Prepared {
         })
     }
 
+    /// `results` starts empty. It is not returned, because moving it costs as much as a small op does.
     #[inline]
-    pub(crate) fn run(&self, device: &Device, inputs: &[Tensor]) -> Result<Results> {
-        self.run_checked(&device.0, &Call::new(), inputs)
+    pub(crate) fn run(
+        &self,
+        device: &Device,
+        inputs: &[Tensor],
+        results: &mut Results,
+    ) -> Result<()> {
+        self.run_checked(&device.0, &Call::new(), inputs, results)
     }
 
-    fn run_checked(&self, device: &Checked, call: &Call, inputs: &[Tensor]) -> Result<Results> {
-        let (mut specs, mut results) = (SmallVec::<[_; 4]>::new(), Results::new());
+    #[inline]
+    fn run_checked(
+        &self,
+        device: &Checked,
+        call: &Call,
+        inputs: &[Tensor],
+        results: &mut Results,
+    ) -> Result<()> {
+        let outcome =
+            call.check().and_then(|()| self.check_inputs(device, inputs)).and_then(|()| {
+                match (self.elementwise, inputs) {
+                    (Some(dtype), [first, others @ ..])
+                        if others.iter().all(|other| other.shape().iter().eq(first.shape())) =>
+                    {
+                        results.push(None);
+                        self.execute(
+                            device,
+                            call,
+                            inputs,
+                            &[TensorSpec::new(dtype, first.shape())],
+                            results,
+                        )
+                    }
+                    _ => self.infer_and_execute(device, call, inputs, results),
+                }
+            });
+        outcome.map_err(|error| self.failed(device, inputs, results, error))
+    }
+
+    #[inline]
+    fn check_inputs(&self, device: &Checked, inputs: &[Tensor]) -> Result<()> {
+        let dtypes = self.request.dtypes();
+        if inputs.len() != dtypes.len()
+            || inputs.iter().zip(dtypes).any(|(input, dtype)| input.dtype() != *dtype)
+        {
+            return Err(Code::InvalidArgument
+                .because(format!("it was prepared for ({})", Operands(dtypes))));
+        }
+        inputs
+            .iter()
+            .try_for_each(|input| device.check_owned(input).map(|()| set_fillable(input, false)))
+    }
+
+    fn infer_and_execute(
+        &self,
+        device: &Checked,
+        call: &Call,
+        inputs: &[Tensor],
+        results: &mut Results,
+    ) -> Result<()> {
+        let (mut specs, mut inferred, mut expected) =
+            (SmallVec::<[_; 4]>::new(), Inferred::new(), SmallVec::<[_; 3]>::new());
         inputs.iter().for_each(|input| specs.push(input.spec()));
-        let name = self.request.name().escape_debug();
-        device.attempt(call, format_args!("run {name}({})", Operands(&specs)), |_| {
-            if !inputs.iter().map(Tensor::dtype).eq(self.request.dtypes().iter().copied()) {
-                return Err(Code::InvalidArgument.because(format!(
-                    "it was prepared for ({})",
-                    Operands(self.request.dtypes())
-                )));
-            }
-            for input in inputs {
-                device.check_owned(input)?;
-                set_fillable(input, false);
-            }
-            let (mut inferred, mut expected) = (Inferred::new(), SmallVec::<[_; 3]>::new());
-            match self.definition {
-                Some(definition) => definition.infer(&self.request, &specs, &mut inferred)?,
-                None => results.resize(MAX_OUTPUTS, None),
-            }
-            for (dtype, shape) in &inferred {
-                expected.push(TensorSpec::new(*dtype, shape));
-                results.push(None);
-            }
-            self.op.execute(call, inputs, &mut Outputs::new(&expected, &mut results))?;
-            results.iter().enumerate().try_for_each(|(index, result)| match result {
-                Some(result) => device.check_result(result, expected.get(index).copied()),
-                None if index >= expected.len() => Ok(()),
-                None => Err(Code::Internal
-                    .because(format!("it reported success, but did not give output {index}"))),
-            })
-        })?;
-        Ok(results)
+        match self.definition {
+            Some(definition) => definition.infer(&self.request, &specs, &mut inferred)?,
+            None => results.resize(MAX_OUTPUTS, None),
+        }
+        for (dtype, shape) in &inferred {
+            expected.push(TensorSpec::new(*dtype, shape));
+            results.push(None);
+        }
+        self.execute(device, call, inputs, &expected, results)
+    }
+
+    #[inline]
+    fn execute(
+        &self,
+        device: &Checked,
+        call: &Call,
+        inputs: &[Tensor],
+        expected: &[TensorSpec],
+        slots: &mut [Option<Tensor>],
+    ) -> Result<()> {
+        self.op.execute(call, inputs, &mut Outputs::new(expected, slots))?;
+        slots.iter().enumerate().try_for_each(|(index, result)| match result {
+            Some(result) => device.check_result(result, expected.get(index).copied()),
+            None if index >= expected.len() => Ok(()),
+            None => Err(Code::Internal
+                .because(format!("it reported success, but did not give output {index}"))),
+        })
+    }
+
+    #[cold]
+    fn failed(
+        &self,
+        device: &Checked,
+        inputs: &[Tensor],
+        results: &mut Results,
+        error: Error,
+    ) -> Error {
+        results.clear();
+        let (name, specs) = (
+            self.request.name().escape_debug(),
+            inputs.iter().map(Tensor::spec).collect::<Vec<_>>(),
+        );
+        device.failed(format_args!("run {name}({})", Operands(&specs)), error)
     }
 }
 
@@ -98,7 +171,8 @@ impl CheckedOp {
     }
 
     pub(super) fn run(&self, call: &Call, inputs: &[Tensor]) -> Result<Results> {
-        self.prepared.run_checked(&self.device, call, inputs)
+        let mut results = Results::new();
+        self.prepared.run_checked(&self.device, call, inputs, &mut results).map(|()| results)
     }
 }
 

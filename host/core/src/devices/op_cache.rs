@@ -56,6 +56,7 @@ impl OpKey<'_> {
         self.attributes.iter().fold(OpRequest::new(self.name, self.dtypes), with)
     }
 
+    #[inline(always)]
     fn hash(self) -> u64 {
         let mut hasher = rustc_hash::FxHasher::default();
         hasher.write(self.name.as_bytes());
@@ -73,6 +74,7 @@ impl OpKey<'_> {
         hasher.finish()
     }
 
+    #[inline(always)]
     fn is(self, request: &OpRequest) -> bool {
         let mut theirs = request.attributes();
         let is_next = |(name, value): &(&str, Attribute)| match (theirs.next(), value) {
@@ -82,15 +84,15 @@ impl OpKey<'_> {
             }
             (next, _) => next == Some((name, value)),
         };
-        self.name == request.name()
-            && self.dtypes == request.dtypes()
+        self.name.bytes().eq(request.name().bytes())
+            && self.dtypes.iter().eq(request.dtypes())
             && self.attributes.iter().all(is_next)
             && theirs.next().is_none()
     }
 }
 
 impl Device {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn cached(&self, key: OpKey) -> Result<Cached> {
         let sets = self.0.0.ops.0.get_or_init(|| Box::new(std::array::from_fn(|_| Set::default())));
         let hash = key.hash();

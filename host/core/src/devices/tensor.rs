@@ -3,7 +3,7 @@
 
 use super::{Checked, Device};
 use crate::scope::Scope;
-use crate::{Code, Result, Tensor, TensorSpec};
+use crate::{Code, DType, Error, Result, Tensor, TensorSpec};
 use plugdock_sdk::abi::{self, Growable};
 use smallvec::SmallVec;
 use std::mem::ManuallyDrop;
@@ -42,7 +42,7 @@ struct Handle {
     /// From `allocate` until its first use. Any other tensor may share its memory with something.
     is_fillable: AtomicBool,
     // Dropped before the device.
-    _storage: OwnedStorage,
+    storage: OwnedStorage,
     device: Device,
 }
 
@@ -55,44 +55,49 @@ unsafe impl Sync for Handle {}
 static RELEASE: unsafe extern "C" fn(*const abi::Tensor) = release;
 
 /// The size in bytes of a tensor that may exist.
+#[inline(always)]
 pub(crate) fn checked_len(spec: TensorSpec) -> Result<usize> {
-    if spec.dtype.name().is_none() {
-        return Err(Code::InvalidArgument
-            .because(format!("{} is not a type that this host knows", spec.dtype)));
-    }
-    if spec.shape.len() > MAX_RANK {
-        return Err(Code::InvalidArgument.because(format!(
-            "a tensor has at most {MAX_RANK} dimensions, not {}",
-            spec.shape.len()
-        )));
+    if spec.dtype.name().is_none() || spec.shape.len() > MAX_RANK {
+        return Err(impossible(spec.dtype, spec.shape.len()));
     }
     spec.byte_len()
 }
 
+#[cold]
+fn impossible(dtype: DType, rank: usize) -> Error {
+    Code::InvalidArgument.because(match dtype.name() {
+        None => format!("{dtype} is not a type that this host knows"),
+        Some(_) => format!("a tensor has at most {MAX_RANK} dimensions, not {rank}"),
+    })
+}
+
+#[inline(always)]
 pub(crate) fn new_tensor(scope: &Scope, spec: TensorSpec, storage: OwnedStorage) -> Result<Tensor> {
+    let byte_len = checked_len(spec)?;
     let Some(device) = scope.device.get().and_then(Weak::upgrade) else {
         return Err(Code::FailedPrecondition
             .because("tensors can be made only between a device's `create` and `destroy`"));
     };
-    let mut raw = abi::Tensor::EMPTY;
-    (raw.dtype, raw.rank, raw.byte_len) =
-        (spec.dtype.to_raw(), spec.shape.len() as u32, checked_len(spec)?);
-    (raw.device, raw.data, raw.tag) =
-        (abi::Str::new(device.full_name.as_bytes()), storage.0.data, storage.0.tag);
-    raw.retain = Some(retain);
-    raw.release = Some(RELEASE);
-    raw.is_unique = Some(is_unique);
-    let handle = Arc::into_raw(Arc::new(Handle {
-        raw,
-        shape: SmallVec::from_slice(spec.shape),
-        is_fillable: false.into(),
-        _storage: storage,
-        device: Device(Checked(device)),
-    }))
-    .cast_mut();
+    // Built in place: copying what was only just written stalls the processor.
+    let handle = Arc::into_raw(Arc::<Handle>::new_uninit()).cast::<Handle>().cast_mut();
     // SAFETY: nobody else has the handle yet, and it never moves again. `into_raw` is not null.
     unsafe {
-        (*handle).raw.shape = (*handle).shape.as_ptr();
+        handle.write(Handle {
+            raw: abi::Tensor::EMPTY,
+            shape: SmallVec::new(),
+            is_fillable: false.into(),
+            storage,
+            device: Device(Checked(device)),
+        });
+        let Handle { raw, shape, storage, device, .. } = &mut *handle;
+        shape.extend(spec.shape.iter().copied());
+        (raw.dtype, raw.rank, raw.shape, raw.byte_len) =
+            (spec.dtype.to_raw(), shape.len() as u32, shape.as_ptr(), byte_len);
+        (raw.device, raw.data, raw.tag) =
+            (abi::Str::new(device.0.0.full_name.as_bytes()), storage.0.data, storage.0.tag);
+        raw.retain = Some(retain);
+        raw.release = Some(RELEASE);
+        raw.is_unique = Some(is_unique);
         Ok(Tensor::from_raw(NonNull::new_unchecked(handle.cast())))
     }
 }

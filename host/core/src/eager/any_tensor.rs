@@ -103,17 +103,13 @@ impl AnyTensor {
         if self.device() == device {
             return Ok(self.clone());
         }
-        scope::with_executor(|executor| {
-            if !executor.begin_on(device)? {
-                return device.copy(self.handle()?).map(Self::ready);
-            }
-            let (source, target) = (self.clone(), device.clone());
-            let work =
-                move || -> Result<Results> { Ok(smallvec![Some(target.copy(source.handle()?)?)]) };
-            let mut outputs =
-                executor.submit(device, smallvec![(self.dtype(), self.shape().into())], work)?;
-            Ok(outputs.remove(0))
-        })
+        let Some(executor) = scope::queue_for(device)? else {
+            return device.copy(self.handle()?).map(Self::ready);
+        };
+        let (source, target) = (self.clone(), device.clone());
+        let work =
+            move || -> Result<Results> { Ok(smallvec![Some(target.copy(source.handle()?)?)]) };
+        Ok(executor.submit(device, smallvec![(self.dtype(), self.shape().into())], work)?.remove(0))
     }
 
     /// Waits for it, and gives its bytes: dense, row-major, and in this machine's byte order.

@@ -3,11 +3,13 @@
 use super::placement::{self, Placement};
 use super::{AnyTensor, Executor, scope};
 use crate::devices::{CPU, OpKey, Operands, Prepared, Results};
-use crate::{Attribute, Code, DType, Device, Error, Result, sdk};
+use crate::{Attribute, Code, DType, Device, Error, Result};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
 pub(super) type Outputs = SmallVec<[AnyTensor; 1]>;
+/// Takes each output in turn.
+type Emit<'a> = &'a mut dyn FnMut(AnyTensor);
 
 /// Any op, standard or a plugin's own, with its attributes. Each device prepares it once.
 ///
@@ -49,7 +51,8 @@ impl<'a> Op<'a> {
     /// An asynchronous executor refuses wrong types, shapes and attributes at once, and queues the
     /// rest. Only a plugin's own op, whose outputs the host cannot foresee, is waited for.
     pub fn run(&self, inputs: &[&AnyTensor]) -> Result<AnyTensor> {
-        let first = self.dispatch(inputs)?.into_iter().next();
+        let mut first = None;
+        self.dispatch(inputs, &mut |output| _ = first.get_or_insert(output))?;
         first.ok_or_else(|| {
             self.refused(inputs, Code::InvalidArgument.because("it has no output; use `run_all`"))
         })
@@ -57,30 +60,39 @@ impl<'a> Op<'a> {
 
     /// As [`Op::run`], but gives every output.
     pub fn run_all(&self, inputs: &[&AnyTensor]) -> Result<Vec<AnyTensor>> {
-        self.dispatch(inputs).map(SmallVec::into_vec)
+        let mut outputs = Vec::new();
+        self.dispatch(inputs, &mut |output| outputs.push(output)).map(|()| outputs)
     }
 
-    #[inline]
-    fn dispatch(&self, inputs: &[&AnyTensor]) -> Result<Outputs> {
+    fn dispatch(&self, inputs: &[&AnyTensor], emit: Emit) -> Result<()> {
         let host = self.device.or(inputs.first().map(|input| input.device())).map(Device::host);
         let (scoped, placement) = scope::settings(host);
         let (device, is_pinned) =
             placement::choose(self.name, self.device.or(scoped.as_ref()), placement, inputs)
                 .map_err(|error| self.refused(inputs, error))?;
-        let mut dtypes = SmallVec::<[DType; 4]>::new();
-        inputs.iter().for_each(|input| dtypes.push(input.dtype()));
-        let key = OpKey { name: self.name, dtypes: &dtypes, attributes: &self.attributes };
+        let dtypes: &[DType] = match *inputs {
+            [a, b] => &[a.dtype(), b.dtype()],
+            _ => &inputs.iter().map(|input| input.dtype()).collect::<SmallVec<[_; 4]>>(),
+        };
+        let key = OpKey { name: self.name, dtypes, attributes: &self.attributes };
         let may_fall_back = placement == Placement::Soft
             && !is_pinned
             && !device.is_cpu()
             && !self.name.contains('.');
         let cached = device.cached(key)?;
         match cached.prepared() {
-            Ok(prepared) => launch(key, prepared, device, inputs, may_fall_back),
+            Ok(prepared) => launch(key, prepared, device, inputs, may_fall_back, emit),
             Err(lack) if may_fall_back => {
                 let cpu = device.host().device(CPU).map_err(|error| error.context(lack))?;
                 log_fallback(key, device, cached.is_new);
-                launch(key, cpu.cached(key)?.prepared().map_err(Error::clone)?, &cpu, inputs, false)
+                launch(
+                    key,
+                    cpu.cached(key)?.prepared().map_err(Error::clone)?,
+                    &cpu,
+                    inputs,
+                    false,
+                    emit,
+                )
             }
             Err(lack) => Err(lack.clone()),
         }
@@ -97,33 +109,28 @@ impl<'a> Op<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn launch(
     key: OpKey,
     prepared: &Arc<Prepared>,
     device: &Device,
     inputs: &[&AnyTensor],
     may_fall_back: bool,
-) -> Result<Outputs> {
-    for input in inputs.iter().filter(|input| input.device() != device) {
-        tracing::info!(
-            "soft placement copies {input:?} to {} for {}",
-            device.name().short(),
-            key.name.escape_debug()
-        );
+    emit: Emit,
+) -> Result<()> {
+    if inputs.iter().any(|input| input.device() != device) {
+        log_copies(key, device, inputs);
     }
-    scope::with_executor(|executor| {
-        if executor.begin_on(device)?
-            && let Some(outputs) = enqueue(executor, key, prepared, device, inputs, may_fall_back)?
-        {
-            return Ok(outputs);
-        }
-        let mut outputs = Outputs::new();
-        for result in &mut execute(prepared, device, inputs, may_fall_back.then_some(key))? {
-            outputs.extend(result.take().map(AnyTensor::ready));
-        }
-        Ok(outputs)
-    })
+    if let Some(executor) = scope::queue_for(device)?
+        && let Some(outputs) = enqueue(&executor, key, prepared, device, inputs, may_fall_back)?
+    {
+        outputs.into_iter().for_each(emit);
+        return Ok(());
+    }
+    let mut results = Results::new();
+    execute(prepared, device, inputs, may_fall_back.then_some(&key), &mut results)?;
+    results.iter_mut().filter_map(Option::take).map(AnyTensor::ready).for_each(emit);
+    Ok(())
 }
 
 /// Gives `None` for an op whose outputs cannot be foreseen, once the work before it is done.
@@ -153,34 +160,45 @@ fn enqueue(
             dtypes: request.dtypes(),
             attributes: &attributes,
         });
-        execute(&prepared, &target, &inputs.iter().collect::<SmallVec<[_; 4]>>(), key)
+        let mut results = Results::new();
+        execute(
+            &prepared,
+            &target,
+            &inputs.iter().collect::<SmallVec<[_; 4]>>(),
+            key.as_ref(),
+            &mut results,
+        )
+        .map(|()| results)
     };
     executor.submit(device, inferred, work).map(Some)
 }
 
 /// With `fallback`, an op that the device declines for these very shapes runs on the CPU. Its results
 /// are copied back, since their handles may be out already.
-#[inline]
+#[inline(always)]
 fn execute(
     prepared: &Prepared,
     device: &Device,
     inputs: &[&AnyTensor],
-    fallback: Option<OpKey>,
-) -> Result<Results> {
-    let mut handles = SmallVec::<[sdk::Tensor; 4]>::new();
-    for input in inputs {
-        let handle = input.handle()?;
-        handles.push(if input.device() == device {
-            handle.clone()
-        } else {
-            device.copy(handle)?
-        });
-    }
-    match (prepared.run(device, &handles), fallback) {
-        (Err(declined), Some(key)) if declined.code() == Code::Unimplemented => {
-            on_cpu_instead(key, device, inputs, &declined)
+    fallback: Option<&OpKey>,
+    results: &mut Results,
+) -> Result<()> {
+    let here = |input: &AnyTensor| input.device() == device;
+    let outcome = match *inputs {
+        [a] if here(a) => prepared.run(device, std::slice::from_ref(a.handle()?), results),
+        [a, b] if here(a) && here(b) => {
+            prepared.run(device, &[a.handle()?.clone(), b.handle()?.clone()], results)
         }
-        (results, _) => results,
+        _ => {
+            let handles = inputs.iter().map(|input| device.copy(input.handle()?));
+            prepared.run(device, &handles.collect::<Result<SmallVec<[_; 4]>>>()?, results)
+        }
+    };
+    match (outcome, fallback) {
+        (Err(declined), Some(key)) if declined.code() == Code::Unimplemented => {
+            on_cpu_instead(*key, device, inputs, &declined, results)
+        }
+        (outcome, _) => outcome,
     }
 }
 
@@ -190,12 +208,27 @@ fn on_cpu_instead(
     device: &Device,
     inputs: &[&AnyTensor],
     declined: &Error,
-) -> Result<Results> {
+    results: &mut Results,
+) -> Result<()> {
     let cpu = device.host().device(CPU).map_err(|error| error.context(declined))?;
     let cached = cpu.cached(key)?;
     log_fallback(key, device, cached.is_new);
-    let results = execute(cached.prepared().map_err(Error::clone)?, &cpu, inputs, None)?;
-    results.iter().flatten().map(|result| device.copy(result).map(Some)).collect()
+    execute(cached.prepared().map_err(Error::clone)?, &cpu, inputs, None, results)?;
+    results
+        .iter_mut()
+        .flatten()
+        .try_for_each(|result| device.copy(result).map(|copy| *result = copy))
+}
+
+#[cold]
+fn log_copies(key: OpKey, device: &Device, inputs: &[&AnyTensor]) {
+    for input in inputs.iter().filter(|input| input.device() != device) {
+        tracing::info!(
+            "soft placement copies {input:?} to {} for {}",
+            device.name().short(),
+            key.name.escape_debug()
+        );
+    }
 }
 
 /// Only the first time is a warning, or a loop would drown all else.

@@ -16,6 +16,8 @@ enum Setting {
 thread_local! {
     /// The open scopes, the innermost last, each with its number.
     static OPEN: RefCell<Vec<(u64, Setting)>> = const { RefCell::new(Vec::new()) };
+    /// Quicker to reach than the list, which has a destructor.
+    static OPEN_COUNT: Cell<usize> = const { Cell::new(0) };
     static NEXT_NUMBER: Cell<u64> = const { Cell::new(0) };
     static OWN_EXECUTOR: Executor = Executor::synchronous();
 }
@@ -29,6 +31,7 @@ pub struct Scope(u64, PhantomData<*const ()>);
 impl Scope {
     fn open(setting: Setting) -> Self {
         let number = NEXT_NUMBER.replace(NEXT_NUMBER.get() + 1);
+        OPEN_COUNT.set(OPEN_COUNT.get() + 1);
         // A thread that is ending has no scopes any more.
         let _ = OPEN.try_with(|open| open.borrow_mut().push((number, setting)));
         Self(number, PhantomData)
@@ -37,6 +40,7 @@ impl Scope {
 
 impl Drop for Scope {
     fn drop(&mut self) {
+        OPEN_COUNT.set(OPEN_COUNT.get() - 1);
         let removed = OPEN.try_with(|open| {
             let mut open = open.borrow_mut();
             open.iter().rposition(|(number, _)| *number == self.0).map(|index| open.remove(index))
@@ -79,6 +83,9 @@ impl Executor {
 
 #[inline]
 fn innermost<T>(pick: impl Fn(&Setting) -> Option<T>) -> Option<T> {
+    if OPEN_COUNT.get() == 0 {
+        return None;
+    }
     OPEN.try_with(|open| open.borrow().iter().rev().find_map(|(_, setting)| pick(setting)))
         .ok()
         .flatten()
@@ -102,8 +109,14 @@ pub(super) fn settings(host: Option<&Host>) -> (Option<Device>, Placement) {
     (device, placement.unwrap_or_default())
 }
 
+/// Tells the current executor that `device` is about to get work, and gives it if that is to be queued.
 #[inline]
-pub(super) fn with_executor<T>(work: impl Fn(&Executor) -> T) -> T {
+pub(super) fn queue_for(device: &Device) -> Result<Option<Executor>> {
+    with_executor(|executor| Ok(executor.begin_on(device)?.then(|| executor.clone())))
+}
+
+#[inline]
+fn with_executor<T>(work: impl Fn(&Executor) -> T) -> T {
     let scoped = innermost(|setting| match setting {
         Setting::Executor(executor) => Some(executor.clone()),
         _ => None,

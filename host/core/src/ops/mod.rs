@@ -31,6 +31,8 @@ pub struct Definition {
     inputs: &'static [(&'static str, Input)],
     attributes: &'static [AttributeRule],
     outputs: &'static [(&'static str, Infer)],
+    /// Whether inputs of one shape, whatever it is, give one output of that shape and no more bytes.
+    is_elementwise: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,6 +110,15 @@ impl Definition {
             inferred.push((dtype, shape));
         }
         Ok(())
+    }
+
+    pub(crate) fn elementwise_dtype(&self, request: &OpRequest) -> Option<DType> {
+        let scalars: Vec<_> =
+            request.dtypes().iter().map(|dtype| TensorSpec::new(*dtype, &[])).collect();
+        self.is_elementwise
+            .then(|| self.outputs[0].1(request, &scalars).ok())
+            .flatten()
+            .map(|(dtype, _)| dtype)
     }
 
     fn check_dtypes(&self, dtypes: &[DType]) -> Result<()> {

@@ -30,6 +30,7 @@ macro_rules! ops {
             inputs: $inputs,
             attributes: [$($attributes as &[AttributeRule],)? &[]][0],
             outputs: &[$((stringify!($output), shapes::$infer as Infer)),+],
+            is_elementwise: shapes::is_elementwise(stringify!($($infer)+)),
         }),*]
     };
 }

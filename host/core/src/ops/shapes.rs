@@ -6,6 +6,11 @@ use crate::{DType, OpRequest, Result, TensorSpec};
 
 type Output = Result<(DType, Shape)>;
 
+/// Whether the rule with this name keeps any shape that all inputs have, and widens no type.
+pub(super) const fn is_elementwise(rule: &str) -> bool {
+    matches!(rule.as_bytes(), b"same" | b"tested" | b"broadcast" | b"compared" | b"selected")
+}
+
 /// NumPy's broadcasting: shapes line up at their ends, and a size of 1 stretches.
 fn stretch(a: &[usize], b: &[usize]) -> Result<Shape> {
     let (longer, shorter) = if a.len() >= b.len() { (a, b) } else { (b, a) };

@@ -16,6 +16,11 @@ const LEAST_WORK: usize = 1 << 18;
 /// How many a task has at most, so that a call can be cancelled.
 const MOST_WORK: usize = 1 << 32;
 
+/// With no more rows of A than this, the time goes into fetching B from memory.
+const FEW_ROWS: usize = 32;
+/// `gemm` then reads B down its columns, which the prefetcher follows only for this many rows at once.
+const SLAB: usize = 32;
+
 trait Factor: Number {
     fn from_real(value: f64) -> Self;
 
@@ -28,7 +33,19 @@ trait Factor: Number {
         scale: Self,
         kept: Option<Self>,
     ) {
-        tile.multiply(a, b, scale, kept);
+        let [rows, depth] = a.shape();
+        if !(2..=FEW_ROWS).contains(&rows) || depth <= SLAB || b.row(0).is_none() {
+            return tile.multiply(a, b, scale, kept);
+        }
+        for start in (0..depth).step_by(SLAB) {
+            let span = start..depth.min(start + SLAB);
+            tile.multiply(
+                a.part(1, span.clone()),
+                b.part(0, span),
+                scale,
+                if start == 0 { kept } else { Some(Self::ONE) },
+            );
+        }
     }
 }
 
@@ -91,8 +108,8 @@ fn multiply_plainly<T: Number>(tile: &mut Tile<T>, a: Matrix<T>, b: Matrix<T>, s
 /// Halves the longer side until there are enough tiles. Each tile reads its rows of A and its columns
 /// of B afresh, so that wastes the least.
 fn tile_size([rows, depth, columns]: [usize; 3], wanted: usize) -> [usize; 2] {
-    /// Multiples of these fill the vectors of every micro-kernel.
-    const STEPS: [usize; 2] = [12, 64];
+    /// Multiples of these fill the micro-kernels' vectors.
+    const STEPS: [usize; 2] = [12, 16];
     let (mut size, mut count) = ([rows, columns], 1);
     loop {
         let (work, axis) =
@@ -116,7 +133,10 @@ fn by_tiles<T: Send>(
     work: &(dyn Fn(usize, Tile<T>) + Sync),
 ) -> Result<()> {
     let [rows, depth, columns] = sizes;
-    let (len, wanted) = (rows * columns, if run.threads() == 1 { 1 } else { 2 * run.threads() });
+    let (len, wanted) = (
+        rows * columns,
+        run.threads() * if run.threads() == 1 || rows <= FEW_ROWS { 1 } else { 2 },
+    );
     let size = tile_size(sizes, wanted.div_ceil(output.len() / len));
     if size == [rows, columns] {
         return run.chunks(
