@@ -1,4 +1,5 @@
-//! Finds out what this machine offers, so that a test which cannot run is reported as skipped.
+//! Finds out what this machine offers, so that a test which cannot run is reported as skipped, and
+//! takes the manual's snippets out of their pages.
 
 use std::process::Command;
 
@@ -14,6 +15,7 @@ fn main() {
         declare(flag, std::env::var_os(variable).is_some());
     }
     let out = std::env::var("OUT_DIR").expect("cargo sets it");
+    extract_snippet("../docs/devices.md", &format!("{out}/devices_snippet.rs"));
     let succeeds = |script| {
         Command::new("sh")
             .args(["-c", script])
@@ -24,6 +26,15 @@ fn main() {
     declare("has_mounts", succeeds("unshare -rm mount -t tmpfs none ."));
     let xfs = "truncate -s 300M disk && mkfs.xfs -f disk && unshare -m mount -o loop disk .; ok=$?; rm -f disk; exit $ok";
     declare("has_xfs", succeeds(xfs));
+}
+
+/// Makes a block of a page's first Rust snippet, for a test to include.
+fn extract_snippet(page: &str, target: &str) {
+    println!("cargo::rerun-if-changed={page}");
+    let text = std::fs::read_to_string(page).expect("the page exists");
+    let snippet = text.split("```").find_map(|part| part.strip_prefix("rust"));
+    let block = format!("{{{}}}", snippet.expect("the page has a Rust snippet"));
+    std::fs::write(target, block).expect("cargo made the directory");
 }
 
 fn declare(flag: &str, is_set: bool) {

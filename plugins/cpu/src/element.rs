@@ -93,12 +93,12 @@ macro_rules! halves {
 
             #[inline(always)]
             fn from_i64(value: i64) -> Self {
-                Element::from_f64(value as f64)
+                Element::from_f64(widen_to_odd(value.unsigned_abs()).copysign(value as f64))
             }
 
             #[inline(always)]
             fn from_u64(value: u64) -> Self {
-                Element::from_f64(value as f64)
+                Element::from_f64(widen_to_odd(value))
             }
 
             #[inline(always)]
@@ -119,6 +119,12 @@ fn round_to_odd(value: f64) -> f32 {
     }
     let towards_zero = nearest.to_bits() - u32::from(f64::from(nearest).abs() > value.abs());
     f32::from_bits(towards_zero | 1)
+}
+
+/// As `round_to_odd`, for an integer with more bits than an `f64` has.
+fn widen_to_odd(value: u64) -> f64 {
+    let lost = if value >> 53 == 0 { 0 } else { value & 0x7ff };
+    ((value - lost) | (u64::from(lost != 0) << 11)) as f64
 }
 
 impl Element for Bool {

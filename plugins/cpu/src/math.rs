@@ -80,6 +80,7 @@ pub(crate) fn tanh(x: f32) -> f32 {
 #[inline(always)]
 pub(crate) fn erf(x: f32) -> f32 {
     /// erf x / x, in x², for |x| ≤ 1.
+    #[allow(clippy::approx_constant, reason = "it is fitted together with the others")]
     const NEAR: [f32; 7] = [
         1.128_379_1,
         -0.376_126_26,

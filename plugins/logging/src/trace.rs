@@ -23,6 +23,7 @@ pub(crate) struct Trace {
 struct Output {
     writer: Box<dyn Writer>,
     pending: String,
+    has_events: bool,
 }
 
 impl Output {
@@ -41,8 +42,11 @@ impl Trace {
         });
         let title = json!({"ph": "M", "name": "process_name", "pid": std::process::id(), "args": {"name": context.name()}});
         let pending = format!("{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{title}");
-        let output =
-            Output { writer: writer.map_err(|error| error.context("the trace"))?, pending };
+        let output = Output {
+            writer: writer.map_err(|error| error.context("the trace"))?,
+            pending,
+            has_events: false,
+        };
         Ok(Self {
             context: context.clone(),
             process: Process::current(),
@@ -65,6 +69,7 @@ impl Trace {
         let mut slot = self.output.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(output) = slot.as_mut() else { return };
         output.pending += &format!(",\n{event}");
+        output.has_events = true;
         if output.pending.len() >= BUFFER
             && let Err(error) = output.write_out()
         {
@@ -79,7 +84,9 @@ impl Trace {
 impl Drop for Trace {
     fn drop(&mut self) {
         let output = self.output.get_mut().unwrap_or_else(PoisonError::into_inner).take();
-        let Some(mut output) = output.filter(|_| self.process.is_current()) else { return };
+        // An instance that was never used, such as the loser of a race to open the device, leaves the file alone.
+        let is_due = |output: &Output| output.has_events && self.process.is_current();
+        let Some(mut output) = output.filter(is_due) else { return };
         output.pending += "\n]}\n";
         if let Err(error) = output
             .write_out()

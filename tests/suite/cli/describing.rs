@@ -21,7 +21,8 @@ fn plugins_lists_what_is_used_and_what_is_skipped_and_loads_nothing() {
             json!(["fixture", "discovered"]),
             json!(["posix", "built-in"]),
             json!(["cpu", "built-in"]),
-            json!(["cloud", "built-in"])
+            json!(["cloud", "built-in"]),
+            json!(["logging", "built-in"])
         ]
     );
     assert_eq!(listed["skipped"][0]["path"], bad.path.to_str().unwrap());

@@ -2,7 +2,7 @@
 
 use super::{host_with, vector};
 use crate::support::*;
-use plugdock::eager::Tensor;
+use plugdock::eager::{Op, Tensor, bf16};
 use plugdock::sdk::{Call, Outputs};
 use plugdock::{Code, DType, Observer, OpRequest, Result, TensorSpec};
 
@@ -36,6 +36,27 @@ fn its_functions_are_within_four_units_in_the_last_place() -> Result<()> {
             );
         }
     }
+    Ok(())
+}
+
+#[test]
+fn a_level_row_and_a_huge_one_are_normalised() -> Result<()> {
+    let cpu = host().device("cpu")?;
+    let normalised = |row: &[f32]| {
+        let inputs = [vector(&cpu, row), vector(&cpu, &[1f32])];
+        Op::new("LayerNormalization").run(&[&inputs[0], &inputs[1]])?.typed::<f32>()?.to_vec()
+    };
+    assert_eq!(normalised(&[1000.1; 768])?, [0.0; 768]);
+    assert!(normalised(&[1e20, -1e20])?.iter().all(|value| (value.abs() - 1.0).abs() < 1e-6));
+    Ok(())
+}
+
+#[test]
+fn a_long_integer_is_rounded_once() -> Result<()> {
+    // Just above halfway between two neighbours, by a bit that an f64 drops.
+    let value = (1i64 << 62) + (1 << 54) + 1;
+    let rounded = vector(&host().device("cpu")?, &[value, -value]).cast::<bf16>()?.cast::<i64>()?;
+    assert_eq!(rounded.to_vec()?, [1, -1].map(|sign| sign * ((1 << 62) + (1 << 55))));
     Ok(())
 }
 

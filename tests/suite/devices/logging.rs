@@ -65,7 +65,10 @@ fn it_wraps_itself_and_summarises_its_tensors() -> Result<()> {
 fn the_trace_appears_whole_when_the_device_ends() -> Result<()> {
     let scratch = Scratch::with(&["trace.json=old"]);
     let path = scratch.path("trace.json");
-    let host = host_with(&[("logging.trace", path.to_str().unwrap()), ("logging.device", "pair")]);
+    let options = [("logging.trace", path.to_str().unwrap()), ("logging.device", "pair")];
+    // One that did nothing leaves the file alone.
+    drop(host_with(&options).device("logging")?);
+    let host = host_with(&options);
     let ones = vector(&host.device("logging")?, &[1f32; 3]);
     std::thread::scope(|scope| {
         (0..2).for_each(|_| drop(scope.spawn(|| (0..2000).for_each(|_| drop(ones.exp().unwrap())))))

@@ -102,9 +102,16 @@ fn a_device_can_pin_an_op_or_refuse_it() -> Result<()> {
         ("pins.type", "logging"),
         ("pins.placement", "pin"),
         ("logging.placement", "scope"),
+        ("narrow.type", "logging"),
+        ("narrow.placement", "pin"),
+        ("narrow.device", "matmul"),
     ]);
     let (cpu, pins, strict) = (host.device("cpu")?, host.device("pins")?, host.device("logging")?);
     assert_eq!(place(&Op::new("Neg").on(&cpu).run(&[&vector(&pins, &[1])])?), "pins:0");
+
+    let narrow = host.device("narrow")?;
+    let negated = Op::new("Neg").on(&narrow).run(&[&vector(&narrow, &[1f32])]);
+    assert_fails(negated, Code::Unimplemented, &["Neg(f32) on narrow:0"]);
 
     let logged = vector(&strict, &[1]);
     assert_fails(

@@ -1,10 +1,17 @@
 //! The typed API, and what the registry refuses.
 
-use super::vector;
+use super::{host_with, vector};
 use crate::support::*;
 use plugdock::eager::{AnyTensor, Complex32, Op, Tensor, bf16};
 use plugdock::{Attribute, Code, DType, Result, TensorSpec};
 use proptest::prelude::*;
+
+#[test]
+fn the_manuals_snippet_runs() -> Result<()> {
+    let host = host_with(&[]);
+    include!(concat!(env!("OUT_DIR"), "/devices_snippet.rs"));
+    Ok(())
+}
 
 #[test]
 fn each_method_runs_its_op() -> Result<()> {

@@ -88,7 +88,8 @@ fn named_instances_have_options_of_their_own() {
             "probe as backup (None, Some(false), Some(2)",
         ],
     );
-    assert_eq!(with_config(CONFIG, "devices --json").json()[1]["devices"][0]["name"], "worker:0");
+    let types = with_config(CONFIG, "devices --json").json();
+    assert!(types.as_array().unwrap().iter().any(|kind| kind["devices"][0]["name"] == "worker:0"));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use crate::{Code, DType, Error, OpRequest, Result, Tensor, TensorSpec};
 use plugdock_sdk::{Call, Op, Outputs};
 use smallvec::SmallVec;
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 
 /// How many outputs a plugin's own op may have.
 const MAX_OUTPUTS: usize = 16;
@@ -22,6 +23,8 @@ pub(crate) struct Prepared {
     request: OpRequest,
     /// The output's type, if inputs of one shape give an output of that shape with no more ado.
     elementwise: Option<DType>,
+    /// Whether the device has ever turned down some shapes.
+    pub(crate) has_declined: AtomicBool,
 }
 
 impl Prepared {
@@ -33,7 +36,8 @@ impl Prepared {
                 .map_or_else(|| Ok(given.clone()), |definition| definition.complete(given))?;
             let elementwise =
                 definition.and_then(|definition| definition.elementwise_dtype(&request));
-            Ok(Self { op: plugin.prepare(call, &request)?, definition, request, elementwise })
+            let op = plugin.prepare(call, &request)?;
+            Ok(Self { op, definition, request, elementwise, has_declined: false.into() })
         })
     }
 

@@ -103,12 +103,15 @@ impl Executor {
     }
 
     fn remember(&self, device: &Arc<DeviceInstance>) {
-        if !self.0.devices.load().iter().any(|known| known.as_ptr() == Arc::as_ptr(device)) {
+        let is_new =
+            !self.0.devices.load().iter().any(|known| known.as_ptr() == Arc::as_ptr(device));
+        // The old list holds the address in `latest` until that is replaced.
+        let _old = is_new.then(|| {
             self.0.devices.rcu(|known| {
                 let alive = known.iter().filter(|known| known.strong_count() > 0).cloned();
                 alive.chain([Arc::downgrade(device)]).collect::<Vec<_>>()
-            });
-        }
+            })
+        });
         self.0.latest.store(Arc::as_ptr(device).cast_mut(), Relaxed);
     }
 

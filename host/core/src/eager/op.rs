@@ -6,6 +6,7 @@ use crate::devices::{CPU, OpKey, Operands, Prepared, Results};
 use crate::{Attribute, Code, DType, Device, Error, Result};
 use smallvec::SmallVec;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub(super) type Outputs = SmallVec<[AnyTensor; 1]>;
 /// Takes each output in turn.
@@ -82,7 +83,7 @@ impl<'a> Op<'a> {
         let cached = device.cached(key)?;
         match cached.prepared() {
             Ok(prepared) => launch(key, prepared, device, inputs, may_fall_back, emit),
-            Err(lack) if may_fall_back => {
+            Err(lack) if may_fall_back && !placement::insists(device, self.name, inputs) => {
                 let cpu = device.host().device(CPU).map_err(|error| error.context(lack))?;
                 log_fallback(key, device, cached.is_new);
                 launch(
@@ -195,7 +196,11 @@ fn execute(
         }
     };
     match (outcome, fallback) {
-        (Err(declined), Some(key)) if declined.code() == Code::Unimplemented => {
+        (Err(declined), Some(key))
+            if declined.code() == Code::Unimplemented
+                && !placement::insists(device, key.name, inputs) =>
+        {
+            log_fallback(*key, device, !prepared.has_declined.swap(true, Relaxed));
             on_cpu_instead(*key, device, inputs, &declined, results)
         }
         (outcome, _) => outcome,
@@ -212,7 +217,6 @@ fn on_cpu_instead(
 ) -> Result<()> {
     let cpu = device.host().device(CPU).map_err(|error| error.context(declined))?;
     let cached = cpu.cached(key)?;
-    log_fallback(key, device, cached.is_new);
     execute(cached.prepared().map_err(Error::clone)?, &cpu, inputs, None, results)?;
     results
         .iter_mut()

@@ -52,6 +52,13 @@ pub(super) fn choose<'a>(
     Ok((chosen, is_pinned))
 }
 
+/// Whether the chosen device pins the op. One that was asked for by name has not been asked this yet.
+#[cold]
+pub(super) fn insists(device: &Device, op: &str, inputs: &[&AnyTensor]) -> bool {
+    inputs.iter().any(|input| input.device() == device)
+        && device.interface().shall_pin(&Call::new(), op).unwrap_or(false)
+}
+
 fn choose_among<'a>(
     op: &str,
     requested: Option<&'a Device>,

@@ -28,6 +28,17 @@ fn sum_of<T: Float>(values: &[T], term: impl Fn(T) -> T) -> f64 {
 }
 
 #[inline(always)]
+fn precise_sum<T: Float>(values: &[T], term: impl Fn(f64) -> f64) -> f64 {
+    in_lanes(
+        values,
+        0.0,
+        #[inline(always)]
+        |sum, value| sum + term(value.cast()),
+        |a, b| a + b,
+    )
+}
+
+#[inline(always)]
 fn softmax_row<T: Float>(values: &[T], output: &mut [T], is_log: bool) {
     let greatest = in_lanes(values, T::LOWEST, greater, greater);
     for (out, value) in output.iter_mut().zip(values) {
@@ -161,10 +172,10 @@ fn layer_row<T: Float>(
     output: &mut [T],
 ) -> (f32, f32) {
     let count = values.len() as f64;
-    let mean = T::from_f64(sum_of(values, |value| value) / count);
-    let inverse = T::from_f64(
-        (sum_of(values, |value| (value - mean) * (value - mean)) / count + epsilon).sqrt().recip(),
-    );
+    // In single precision, the mean of a level row is off by more than its deviation.
+    let mean = precise_sum(values, |value| value) / count;
+    let variance = precise_sum(values, |value| (value - mean) * (value - mean)) / count;
+    let (mean, inverse) = (T::from_f64(mean), T::from_f64((variance + epsilon).sqrt().recip()));
     let terms = output.iter_mut().zip(values).zip(scales);
     if let Some(biases) = biases {
         for (((out, value), scale), bias) in terms.zip(biases) {
