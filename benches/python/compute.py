@@ -17,7 +17,7 @@ def softmax(x: Any) -> Any:
     return result
 
 
-# Each gets two matrices of numbers from 0.5 to 1.5, a row, a column, a scalar and a matrix of bools.
+# Each gets two matrices of numbers from 0.5 to 1.5, a row, a column, a scalar and some bools.
 ARRAY_WORK: dict[str, Callable[..., Any]] = {
     "add": lambda a, b, **_: a + b,
     "add-row": lambda a, row, **_: a + row,

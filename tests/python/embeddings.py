@@ -1,4 +1,4 @@
-"""embeddings.py MODEL_DIRECTORY TEXT...: each text's tokens and onnxruntime's embedding, as JSON."""
+"""embeddings.py MODEL TEXT...: each text's tokens and onnxruntime's embedding, as JSON."""
 
 import json
 import sys

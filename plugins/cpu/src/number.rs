@@ -1,7 +1,7 @@
 //! The arithmetic that kernels need of each type. Half types have none: they are widened first.
 
 use crate::element::{Bool, Element};
-use crate::math;
+use crate::math::{double, single};
 use bytemuck::Pod;
 use num_complex::{Complex32, Complex64};
 use std::ops::{Add, Div, Mul, Neg, Sub};
@@ -90,10 +90,10 @@ pub(crate) trait Float:
 }
 
 macro_rules! floats {
-    ($($type:ident: $($name:ident = $function:path),*;)*) => {$(
+    ($($type:ident: pow = $pow:path, $($name:ident = $function:path),*;)*) => {$(
         impl Float for $type {
             #[inline(always)]
-            fn pow(self, exponent: Self) -> Self { self.powf(exponent) }
+            fn pow(self, exponent: Self) -> Self { $pow(self, exponent) }
             $(#[inline(always)]
             fn $name(self) -> Self { $function(self) })*
         }
@@ -101,6 +101,8 @@ macro_rules! floats {
 }
 
 floats! {
-    f32: abs = f32::abs, sqrt = f32::sqrt, exp = math::exp, log = math::log, tanh = math::tanh, erf = math::erf, erfc = math::erfc;
-    f64: abs = f64::abs, sqrt = f64::sqrt, exp = f64::exp, log = f64::ln, tanh = f64::tanh, erf = libm::erf, erfc = libm::erfc;
+    f32: pow = double::pow_of_singles, abs = f32::abs, sqrt = f32::sqrt, exp = single::exp, log = single::log,
+        tanh = single::tanh, erf = single::erf, erfc = single::erfc;
+    f64: pow = double::pow, abs = f64::abs, sqrt = f64::sqrt, exp = double::exp, log = double::log,
+        tanh = double::tanh, erf = libm::erf, erfc = libm::erfc;
 }

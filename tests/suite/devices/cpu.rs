@@ -25,7 +25,6 @@ fn its_functions_are_within_four_units_in_the_last_place() -> Result<()> {
         ("sigmoid", Tensor::sigmoid, Tensor::sigmoid),
     ];
     for (name, single, double) in table {
-        // In double precision they come from the C library and its port.
         let (actual, expected) =
             (single(&inputs)?.to_vec()?, double(&inputs.cast()?)?.cast::<f32>()?.to_vec()?);
         for ((x, actual), expected) in inputs.to_vec()?.iter().zip(actual).zip(expected) {
@@ -35,6 +34,76 @@ fn its_functions_are_within_four_units_in_the_last_place() -> Result<()> {
                 "{name}({x:e}) = {actual:e}, not {expected:e}"
             );
         }
+    }
+    Ok(())
+}
+
+/// The C library's are within one. A result that is not finite, or is 0, must be the same.
+#[track_caller]
+fn assert_near(what: std::fmt::Arguments, actual: f64, expected: f64, units: f64, epsilon: f64) {
+    let is_same = actual.to_bits() == expected.to_bits() || (actual.is_nan() && expected.is_nan());
+    let least = if epsilon == f64::EPSILON { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+    let is_near = (actual - expected).abs() <= units * epsilon * expected.abs().max(least);
+    let is_plain = expected.is_finite() && actual.is_sign_negative() == expected.is_sign_negative();
+    assert!(is_same || (is_plain && is_near), "{what} = {actual:e}, not {expected:e}");
+}
+
+const SPECIAL: [f64; 11] =
+    [0.0, 5e-324, 1e-40, 0.5, 1.0, 2.0, 3.0, 709.7, 1e30, f64::INFINITY, f64::NAN];
+
+#[test]
+fn its_double_precision_functions_are_near_those_of_the_c_library() -> Result<()> {
+    type Function = fn(&Tensor<f64>) -> Result<Tensor<f64>>;
+    let everywhere = (0..=u64::MAX).step_by(0x5851_f42d_4c95).map(f64::from_bits);
+    let usual = (-75_000..75_000).flat_map(|step| [0.01, 3e-5].map(|unit| f64::from(step) * unit));
+    let inputs: Vec<_> =
+        everywhere.chain(usual).chain(SPECIAL.iter().flat_map(|x| [*x, -x])).collect();
+    let tensor = vector(&host().device("cpu")?, &inputs);
+    let table: [(&str, Function, fn(f64) -> f64); _] = [
+        ("exp", Tensor::exp, f64::exp),
+        ("log", Tensor::log, f64::ln),
+        ("tanh", Tensor::tanh, f64::tanh),
+    ];
+    for (name, ours, theirs) in table {
+        for (x, actual) in inputs.iter().zip(ours(&tensor)?.to_vec()?) {
+            assert_near(format_args!("{name}({x:e})"), actual, theirs(*x), 3.0, f64::EPSILON);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn its_powers_are_near_those_of_the_c_library() -> Result<()> {
+    let special = || SPECIAL.iter().flat_map(|x| [*x, -x]);
+    let mut pairs: Vec<_> = special().flat_map(|x| special().map(move |y| (x, y))).collect();
+    // Exponents that take each base to all parts of the range, where an error in the logarithm shows most.
+    for step in 1..20_000 {
+        for x in [
+            f64::from(step) * 1.1e-4,
+            1.0 + f64::from(step) * 1e-7,
+            1.0355f64.powi(step),
+            0.9645f64.powi(step),
+        ] {
+            pairs.extend([700.0, -740.0, 85.0, -100.0, 0.3].map(|log| (x, log / x.ln())));
+            pairs.push((-x, f64::from(step % 9 - 4)));
+        }
+    }
+    let (cpu, (bases, exponents)): (_, (Vec<_>, Vec<_>)) =
+        (host().device("cpu")?, pairs.iter().copied().unzip());
+    let (bases, exponents) = (vector(&cpu, &bases), vector(&cpu, &exponents));
+    let singles = bases.cast::<f32>()?.pow(&exponents.cast::<f32>()?)?.to_vec()?;
+    for (((x, y), double), single) in
+        pairs.into_iter().zip(bases.pow(&exponents)?.to_vec()?).zip(singles)
+    {
+        assert_near(format_args!("pow({x:e}, {y:e})"), double, x.powf(y), 3.0, f64::EPSILON);
+        let (x, y) = (x as f32, y as f32);
+        assert_near(
+            format_args!("powf({x:e}, {y:e})"),
+            single.into(),
+            x.powf(y).into(),
+            2.0,
+            f32::EPSILON.into(),
+        );
     }
     Ok(())
 }

@@ -155,7 +155,14 @@ fn float_power<T: Float>() -> Result<Kernel> {
         [two] if *two == T::ONE + T::ONE => {
             broadcast(run, [&inputs[0], &inputs[0]], shape, output, T::times)
         }
-        _ => broadcast(run, [&inputs[0], &inputs[1]], shape, output, T::pow),
+        _ => broadcast(
+            run,
+            [&inputs[0], &inputs[1]],
+            shape,
+            output,
+            #[inline(always)]
+            |x: T, y| x.pow(y),
+        ),
     })
 }
 

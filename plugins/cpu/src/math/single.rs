@@ -1,7 +1,5 @@
-//! Single-precision functions with no branch and no call, so that a loop over them is vectorised.
-//!
-//! Each polynomial is a minimax fit of the function and on the interval that its comment gives, with
-//! the constant term first. The results are within a few units in the last place.
+//! Single precision. Each polynomial is a minimax fit of the function and on the interval that its comment
+//! gives, with the constant term first.
 
 use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
 
