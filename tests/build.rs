@@ -24,6 +24,7 @@ fn main() {
             .is_ok_and(|output| output.status.success())
     };
     declare("has_mounts", succeeds("unshare -rm mount -t tmpfs none ."));
+    declare("has_cuda_driver", succeeds("/sbin/ldconfig -p | grep -q libcuda.so"));
     let xfs = "truncate -s 300M disk && mkfs.xfs -f disk && unshare -m mount -o loop disk .; ok=$?; rm -f disk; exit $ok";
     declare("has_xfs", succeeds(xfs));
 }

@@ -39,7 +39,9 @@ class Beyond(Exception):
 
 def dtype_name(dtype: Any) -> str:
     if np.dtype(dtype).name not in DTYPES:
-        raise Beyond("strings" if np.dtype(dtype).kind in "OU" else "types of 8-bit floats or fewer bits")
+        raise Beyond(
+            "strings" if np.dtype(dtype).kind in "OU" else "types of 8-bit floats or fewer bits"
+        )
     return DTYPES[np.dtype(dtype).name]
 
 
@@ -74,13 +76,20 @@ def convert(node: Any, given: dict[str, Any]) -> dict[str, Any]:
         raise Beyond("a ScatterND reduction other than add")
     if node.op_type == "Gemm" and any(given[name].ndim != 2 for name in inputs[:2]):
         raise Beyond("Gemm on other than matrices, which is later than opset 21")
-    return {"op": node.op_type, "attributes": attributes, "inputs": inputs, "outputs": list(node.output)}
+    return {
+        "op": node.op_type,
+        "attributes": attributes,
+        "inputs": inputs,
+        "outputs": list(node.output),
+    }
 
 
 def export(case: Any) -> dict[str, Any]:
     graph, (inputs, outputs) = case.model.graph, case.data_sets[0]
     given = {info.name: as_array(value) for info, value in zip(graph.input, inputs, strict=True)}
-    expected = {info.name: as_array(value) for info, value in zip(graph.output, outputs, strict=True)}
+    expected = {
+        info.name: as_array(value) for info, value in zip(graph.output, outputs, strict=True)
+    }
     return {
         "name": case.name,
         "rtol": case.rtol,

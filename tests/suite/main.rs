@@ -3,6 +3,7 @@
 mod cli;
 mod cloud;
 mod compliance;
+mod cuda;
 mod devices;
 mod files;
 mod loading;

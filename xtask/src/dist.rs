@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const PLUGINS: [&str; 4] = ["posix", "cpu", "cloud", "logging"];
+const PLUGINS: [&str; 5] = ["posix", "cpu", "cloud", "logging", "cuda"];
 
 /// Builds and stages everything. The command has no built-in plugin, so it really loads the libraries.
 pub(crate) fn stage() -> Result<PathBuf> {
@@ -32,7 +32,7 @@ pub(crate) fn stage() -> Result<PathBuf> {
 }
 
 /// The modes are set outright: under a lax umask, discovery would skip the plugins.
-fn install(file: &Path, directory: &Path, mode: u32) -> Result<()> {
+pub(crate) fn install(file: &Path, directory: &Path, mode: u32) -> Result<()> {
     let copy = directory.join(file.file_name().context("not a file")?);
     fs::create_dir_all(directory)?;
     fs::set_permissions(directory, fs::Permissions::from_mode(0o755))?;

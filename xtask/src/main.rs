@@ -1,6 +1,7 @@
 //! `cargo xtask`: building, testing and measuring plugdock.
 
 mod dist;
+mod gpu_bundle;
 mod python;
 mod servers;
 mod shell;
@@ -17,7 +18,8 @@ cargo xtask test [--full] [FILTER]  set up and run the tests; --full adds the sl
 cargo xtask lint                    rustfmt, clippy, rustdoc, ruff and mypy
 cargo xtask dist                    stage target/dist, and pack it
 cargo xtask bench [FILTER]          measure the staged build against its peers
-cargo xtask generate                regenerate plugdock_plugin.h and docs/ops.md";
+cargo xtask gpu-bundle              make target/gpu-bundle, to check and measure a real GPU
+cargo xtask generate                regenerate plugdock_plugin.h, docs/ops.md and the PTX";
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
         Some("lint") => lint(),
         Some("dist") => dist::stage().and_then(|staged| dist::pack(&staged)),
         Some("bench") => bench(&rest),
+        Some("gpu-bundle") => dist::stage().and_then(|staged| gpu_bundle::make(&staged)),
         Some("generate") => generate(),
         _ => {
             eprintln!("{USAGE}");
@@ -68,7 +71,9 @@ fn test(arguments: &[OsString]) -> Result<()> {
         }
     }
     if !full.is_empty() {
-        command.env("PLUGDOCK_TEST_DIST", dist::stage()?);
+        let staged = dist::stage()?;
+        gpu_bundle::make(&staged)?;
+        command.env("PLUGDOCK_TEST_DIST", staged);
     }
     command.env("PLUGDOCK_TEST_PYTHON", python).args(filters).run()
 }
@@ -123,6 +128,10 @@ fn bench(filters: &[OsString]) -> Result<()> {
 }
 
 fn generate() -> Result<()> {
+    Command::new(python::environment()?.join("python"))
+        .args(["compile.py", "ptx"])
+        .current_dir(root().join("plugins/cuda"))
+        .run()?;
     let text = cargo(["run", "--quiet", "-p", "plugdock-header"]).read()?;
     std::fs::write(root().join("abi/raw/include/plugdock_plugin.h"), text)?;
     let text = cargo(["run", "--quiet", "-p", "plugdock", "--example", "op_reference"]).read()?;

@@ -26,6 +26,7 @@ pub(crate) fn host(options: &HostOptions) -> Result<Host> {
         &plugdock_cpu::PLUGIN,
         &plugdock_cloud::PLUGIN,
         &plugdock_logging::PLUGIN,
+        &plugdock_cuda::PLUGIN,
     ] {
         host.register_builtin(plugin)?;
     }

@@ -22,7 +22,8 @@ fn plugins_lists_what_is_used_and_what_is_skipped_and_loads_nothing() {
             json!(["posix", "built-in"]),
             json!(["cpu", "built-in"]),
             json!(["cloud", "built-in"]),
-            json!(["logging", "built-in"])
+            json!(["logging", "built-in"]),
+            json!(["cuda", "built-in"])
         ]
     );
     assert_eq!(listed["skipped"][0]["path"], bad.path.to_str().unwrap());
@@ -72,7 +73,8 @@ fn devices_says_why_a_type_has_none() {
         listed[0]["devices"][0]["full_name"],
         "/job:localhost/replica:0/task:0/device:CPU:0"
     );
-    assert_mentions(listed[1]["unavailable"].as_str().unwrap(), &["no driver"]);
+    let fixture = listed.as_array().unwrap().iter().find(|kind| kind["type"] == "fixture").unwrap();
+    assert_mentions(fixture["unavailable"].as_str().unwrap(), &["no driver"]);
 }
 
 #[test]

@@ -7,14 +7,14 @@ use std::process::Command;
 
 const QUERY: &str = "How do I bake bread?";
 const CLOSEST: &str = "Knead the dough, let it rise, and put the loaf in a hot oven.";
-const SENTENCES: [&str; 3] =
+pub const SENTENCES: [&str; 3] =
     ["The train to Lyon leaves at nine.", CLOSEST, "Cats sleep most of the day."];
 
-fn model() -> &'static Path {
+pub fn model() -> &'static Path {
     Path::new(option_env!("PLUGDOCK_TEST_MODEL").unwrap_or_default()).parent().unwrap()
 }
 
-fn minilm(scratch: &Scratch, plugins: &[&str], line: &str) -> Command {
+pub fn minilm(scratch: &Scratch, plugins: &[&str], line: &str) -> Command {
     let mut command = scratch.command(build::example("minilm"));
     for name in ["posix", "cpu"].iter().chain(plugins) {
         command.arg("--plugin").arg(build::library(name));
@@ -24,7 +24,7 @@ fn minilm(scratch: &Scratch, plugins: &[&str], line: &str) -> Command {
 }
 
 /// Compares the program's tokens with those of `tokenizers`, and its embeddings with onnxruntime's.
-fn assert_matches(command: &mut Command, sentences: &[&str]) -> Outcome {
+pub fn assert_matches(command: &mut Command, sentences: &[&str]) -> Outcome {
     let outcome = command.args(["--json", QUERY]).args(sentences).succeeds();
     let (ours, theirs) = (
         outcome.json(),

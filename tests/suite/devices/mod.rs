@@ -4,8 +4,8 @@ mod executors;
 mod front_end;
 mod kernels;
 mod logging;
-mod minilm;
-mod onnx;
+pub mod minilm;
+pub mod onnx;
 mod placement;
 mod streaming;
 mod typed;
@@ -24,11 +24,11 @@ fn host_with(options: &[(&str, &str)]) -> Host {
     host
 }
 
-fn vector<T: eager::Element>(device: &Device, values: &[T]) -> eager::Tensor<T> {
+pub fn vector<T: eager::Element>(device: &Device, values: &[T]) -> eager::Tensor<T> {
     eager::Tensor::new(device, &[values.len()], values).unwrap()
 }
 
-fn counter(device: &Device, name: &str) -> u64 {
+pub fn counter(device: &Device, name: &str) -> u64 {
     device.counters().unwrap().into_iter().find(|(other, _)| other == name).unwrap().1
 }
 

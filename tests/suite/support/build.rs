@@ -35,14 +35,22 @@ pub fn outside_target() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside")
 }
 
+/// Set by a test that runs itself again, to what `directory` gave.
+pub const PREBUILT: &str = "PLUGDOCK_TEST_PREBUILT";
+
 /// `cargo test` builds neither a `cdylib` nor another package's program.
-fn built(name: &str) -> PathBuf {
+pub fn directory() -> &'static Path {
     static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
-    let directory = DIRECTORY.get_or_init(|| {
-        cargo(root()).args(["build", "--workspace", "--locked"]).succeeds();
-        Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug")
-    });
-    directory.join(name)
+    DIRECTORY.get_or_init(|| {
+        std::env::var_os(PREBUILT).map(PathBuf::from).unwrap_or_else(|| {
+            cargo(root()).args(["build", "--workspace", "--locked"]).succeeds();
+            Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug")
+        })
+    })
+}
+
+fn built(name: &str) -> PathBuf {
+    directory().join(name)
 }
 
 pub fn program() -> PathBuf {

@@ -1,0 +1,169 @@
+"""The benchmarks beside PyTorch. It prints a row of a Markdown table as each ends."""
+
+import argparse
+import json
+import os
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+Request = dict[str, Any]
+
+
+class Worker:
+    """plugdock, in a process of its own."""
+
+    def __init__(self) -> None:
+        command = [HERE / "bin/plugdock-gpu-worker", HERE / "lib/plugdock"]
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+
+    def time(self, request: Request) -> float:
+        assert self.process.stdin and self.process.stdout
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        return float(self.process.stdout.readline() or sys.exit("the worker failed"))
+
+
+class Torch:
+    """It measures as the worker does."""
+
+    def __init__(self, device: str) -> None:
+        import torch
+
+        self.torch, self.device = torch, device
+        torch.zeros(1, device=device)
+        torch.set_grad_enabled(False)
+        # plugdock multiplies f32 in f32, and adds up half types in f32.
+        torch.set_float32_matmul_precision("highest")
+        torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+        torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+
+    def work(self, request: Request) -> Callable[[], object]:
+        torch = self.torch
+        if request["kind"] == "load":
+            from safetensors.torch import load_file
+
+            return lambda: load_file(request["path"], device=self.device)
+        dtype = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+        inputs = [
+            (torch.rand(shape, device=self.device) * 2 - 1).to(dtype[request["dtype"]])
+            for shape in request["shapes"]
+        ]
+        others = {"Gelu": torch.nn.functional.gelu, "Softmax": lambda x: x.softmax(-1)}
+        name = request["op"].removeprefix("Reduce")
+        function = others.get(name) or getattr(torch, name.lower())
+        return lambda: function(*inputs)
+
+    def wait(self) -> None:
+        if self.device != "cpu":
+            self.torch.cuda.synchronize()
+
+    def time(self, request: Request) -> float:
+        work, times = self.work(request), []
+        for _ in range(4):
+            self.wait()
+            start = time.perf_counter()
+            for _ in range(request["repeats"]):
+                work()
+            if request["kind"] != "host":
+                self.wait()
+            times.append((time.perf_counter() - start) / request["repeats"])
+        return statistics.median(times[1:])
+
+
+@contextmanager
+def cached_file(tensors: int, size: int) -> Iterator[str]:
+    entries = {
+        f"t{index}": {
+            "dtype": "F32",
+            "shape": [size // 4],
+            "data_offsets": [index * size, (index + 1) * size],
+        }
+        for index in range(tensors)
+    }
+    header, data = json.dumps(entries).encode().ljust(4088), os.urandom(size)
+    with tempfile.NamedTemporaryFile(suffix=".safetensors") as file:
+        file.writelines([struct.pack("<Q", len(header)), header, *[data] * tensors])
+        file.flush()
+        yield file.name
+
+
+def row(
+    work: str,
+    ours: Callable[[], float],
+    peer: str,
+    theirs: Callable[[], float] | None,
+    target: float | None = None,
+) -> None:
+    """They take turns. The ratio is of speeds, so more is better."""
+    rounds = [(ours(), theirs() if theirs else float("nan")) for _ in range(3)]
+    our_time, their_time = (statistics.median(times) * 1e6 for times in zip(*rounds, strict=True))
+    ratio = statistics.median(their / our for our, their in rounds)
+    verdict = "" if target is None else f"{target}: {'met' if ratio >= target else 'MISSED'}"
+    result = f"{their_time:.1f} | {ratio:.2f} | {verdict}" if theirs else "skipped | | "
+    print(f"| {work} | {our_time:.1f} | {peer} | {result} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rehearsal", action="store_true", help="tiny sizes, PyTorch on the CPU")
+    is_rehearsal = parser.parse_args().rehearsal
+    side, rows, repeats, tensor = (
+        (64, 8, 2, 5 << 20) if is_rehearsal else (4096, 16384, 20, 1 << 27)
+    )
+    worker, torch = Worker(), None
+    try:
+        torch = Torch("cpu" if is_rehearsal else "cuda:0")
+        print(f"The peer is PyTorch {torch.torch.__version__} on {torch.device}.\n")
+    except (ImportError, AssertionError, RuntimeError) as error:
+        print(f"PyTorch is skipped: {error}\n")
+
+    def op(name: str, dtype: str, *shapes: list[int]) -> Request:
+        return {"kind": "op", "op": name, "dtype": dtype, "shapes": shapes, "repeats": repeats}
+
+    def beside_torch(work: str, request: Request, target: float | None = None) -> None:
+        theirs = (lambda: torch.time(request)) if torch else None
+        row(work, lambda: worker.time(request), "PyTorch", theirs, target)
+
+    def beside_copy(name: str, dtype: str, inputs: int) -> None:
+        request, copy = op(name, dtype, *[large] * inputs), op("Copy", dtype, large)
+        # A copy moves two tensors' worth of bytes.
+        row(
+            f"{name} {dtype}{large}",
+            lambda: worker.time(request),
+            "Copying as many bytes",
+            lambda: worker.time(copy) * (inputs + 1) / 2,
+            0.9,
+        )
+
+    print("| Work | Ours, µs | Peer | Theirs, µs | Our speed over theirs | Target |")
+    print("|---|---|---|---|---|---|")
+    square, large = [side, side], [rows, side]
+    for dtype in ["f32", "f16", "bf16"]:
+        beside_torch(f"MatMul {dtype}{square}", op("MatMul", dtype, square, square), 0.95)
+    tiny = op("Add", "f32", [1], [1]) | {"kind": "host", "repeats": 25 * repeats}
+    beside_torch("The host's time for an Add", tiny, 2)
+    with cached_file(8, tensor) as path:
+        load = {"kind": "load", "path": path, "repeats": 1}
+        beside_torch(f"Loading {8 * tensor >> 20} MiB of cached safetensors", load, 2)
+    for name, dtype, inputs in [
+        ("Add", "f32", 2),
+        ("Add", "f16", 2),
+        ("Relu", "f32", 1),
+        ("Exp", "f32", 1),
+    ]:
+        beside_copy(name, dtype, inputs)
+    for name, dtype in [("Gelu", "f32"), ("Gelu", "f16"), ("Softmax", "f32"), ("ReduceSum", "f32")]:
+        beside_torch(f"{name} {dtype}{large}", op(name, dtype, large))
+
+
+if __name__ == "__main__":
+    main()

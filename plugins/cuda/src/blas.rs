@@ -1,0 +1,172 @@
+//! Matrix products by cuBLAS, which is loaded for the first of them.
+#![allow(unsafe_code)]
+
+use crate::driver::is_among;
+use crate::stream::{Address, Current, Stream};
+use cudarc::cublas::sys::{self, *};
+use plugdock_sdk::{Code, DType, Result};
+use std::ffi::c_void;
+use std::ptr::{null_mut, without_provenance_mut};
+use std::sync::Arc;
+
+/// Before it, the products took their compute type from another enum.
+const OLDEST: i32 = 110_000;
+
+const FUNCTIONS: &[&str] = &[
+    "cublasCreate_v2",
+    "cublasDestroy_v2",
+    "cublasGemmEx",
+    "cublasGemmStridedBatchedEx",
+    "cublasGetVersion_v2",
+    "cublasSetMathMode",
+    "cublasSetStream_v2",
+];
+
+/// As `cuda!`.
+macro_rules! cublas {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        const { assert!(is_among(stringify!($function), FUNCTIONS)) };
+        match sys::$function($($argument),*) {
+            cublasStatus_t::CUBLAS_STATUS_SUCCESS => Ok(()),
+            status => Err(Code::Unavailable.because(format!("{} gave {status:?}", stringify!($function)))),
+        }
+    }};
+}
+
+/// Dense, row-major matrices.
+#[derive(Clone, Copy)]
+pub(crate) struct Operand {
+    pub(crate) address: Address,
+    pub(crate) is_transposed: bool,
+    /// The elements from one matrix to the next.
+    pub(crate) step: isize,
+}
+
+/// output = alpha × A B + beta × output, for each of `matrices`.
+#[derive(Clone, Copy)]
+pub(crate) struct Gemm {
+    pub(crate) dtype: DType,
+    pub(crate) a: Operand,
+    pub(crate) b: Operand,
+    pub(crate) output: Address,
+    pub(crate) matrices: usize,
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    pub(crate) depth: usize,
+    pub(crate) alpha: f64,
+    pub(crate) beta: f64,
+}
+
+pub(crate) struct Blas {
+    stream: Arc<Stream>,
+    handle: cublasHandle_t,
+    pub(crate) products: u64,
+}
+
+// SAFETY: a handle may be used by one thread after another.
+unsafe impl Send for Blas {}
+
+fn data_type(dtype: DType) -> Option<cudaDataType> {
+    match dtype {
+        DType::F64 => Some(cudaDataType::CUDA_R_64F),
+        DType::F32 => Some(cudaDataType::CUDA_R_32F),
+        DType::F16 => Some(cudaDataType::CUDA_R_16F),
+        DType::BF16 => Some(cudaDataType::CUDA_R_16BF),
+        DType::COMPLEX64 => Some(cudaDataType::CUDA_C_32F),
+        _ => None,
+    }
+}
+
+impl Gemm {
+    /// With an alpha of 0 cuBLAS does not read A and B, and so would lose their NaNs.
+    pub(crate) fn suits_cublas(&self) -> bool {
+        let sizes = [self.matrices, self.rows, self.columns, self.depth];
+        data_type(self.dtype).is_some()
+            && sizes.iter().all(|size| (1..=i32::MAX as usize).contains(size))
+            && self.alpha != 0.0
+    }
+}
+
+impl Blas {
+    pub(crate) fn new(stream: &Arc<Stream>, current: &Current) -> Result<Self> {
+        let unavailable = |reason: String| Err(Code::Unavailable.because(reason));
+        // SAFETY: a library of this name is cuBLAS, and the pointers are writable.
+        unsafe {
+            if !is_culib_present() {
+                return unavailable("libcublas.so.13 and libcublas.so.12 are not found".into());
+            }
+            if let Some(name) =
+                FUNCTIONS.iter().find(|name| culib().get::<*const ()>(name.as_bytes()).is_err())
+            {
+                return unavailable(format!("cuBLAS lacks {name}"));
+            }
+            let (mut handle, mut version) = (null_mut(), 0);
+            cublas!(cublasCreate_v2(&mut handle))?;
+            let blas = Self { stream: stream.clone(), handle, products: 0 };
+            cublas!(cublasGetVersion_v2(handle, &mut version))?;
+            if version < OLDEST {
+                return unavailable("cuBLAS is older than version 11".into());
+            }
+            cublas!(cublasSetStream_v2(handle, current.stream().cast()))?;
+            // Otherwise it may add up partial sums of a half type in that type. TF32 is off by default.
+            cublas!(cublasSetMathMode(
+                handle,
+                cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION
+            ))?;
+            Ok(blas)
+        }
+    }
+
+    /// cuBLAS reads by columns, and so sees each matrix transposed. It is asked for Bᵀ Aᵀ, which is (A B)ᵀ.
+    pub(crate) fn multiply(&mut self, _: &Current, gemm: &Gemm) -> Result<()> {
+        let Some(kind) = data_type(gemm.dtype).filter(|_| gemm.suits_cublas()) else {
+            return Err(Code::Unimplemented.because("the product does not suit cuBLAS"));
+        };
+        let [m, n, k] = [gemm.columns, gemm.rows, gemm.depth].map(|size| size as i32);
+        let layout = |operand: Operand, width, height| match operand.is_transposed {
+            false => (cublasOperation_t::CUBLAS_OP_N, width),
+            true => (cublasOperation_t::CUBLAS_OP_T, height),
+        };
+        let ((turn_b, pitch_b), (turn_a, pitch_a)) = (layout(gemm.b, m, k), layout(gemm.a, k, n));
+        let [a, b, output] = [gemm.a.address, gemm.b.address, gemm.output]
+            .map(|address| without_provenance_mut::<c_void>(address as usize));
+        // Each factor has the compute type, and an imaginary part for when the matrices do.
+        let (doubles, singles) =
+            ([gemm.alpha, gemm.beta], [gemm.alpha, gemm.beta].map(|factor| [factor as f32, 0.0]));
+        let (compute, [alpha, beta]): (_, [*const c_void; 2]) = match gemm.dtype {
+            DType::F64 => (
+                cublasComputeType_t::CUBLAS_COMPUTE_64F,
+                doubles.each_ref().map(|factor| (&raw const *factor).cast()),
+            ),
+            _ => (
+                cublasComputeType_t::CUBLAS_COMPUTE_32F,
+                singles.each_ref().map(|factor| factor.as_ptr().cast()),
+            ),
+        };
+        let (handle, algorithm) = (self.handle, cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT);
+        let [step_a, step_b, step] =
+            [gemm.a.step as i64, gemm.b.step as i64, i64::from(m) * i64::from(n)];
+        // SAFETY: the factors are read before it returns, and it touches no other host memory.
+        unsafe {
+            match gemm.matrices as i32 {
+                1 => cublas!(cublasGemmEx(
+                    handle, turn_b, turn_a, m, n, k, alpha, b, kind, pitch_b, a, kind, pitch_a,
+                    beta, output, kind, m, compute, algorithm
+                ))?,
+                count => cublas!(cublasGemmStridedBatchedEx(
+                    handle, turn_b, turn_a, m, n, k, alpha, b, kind, pitch_b, step_b, a, kind,
+                    pitch_a, step_a, beta, output, kind, m, step, count, compute, algorithm
+                ))?,
+            }
+        }
+        self.products += 1;
+        Ok(())
+    }
+}
+
+impl Drop for Blas {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and is not used again.
+        self.stream.release(|_| unsafe { cublas!(cublasDestroy_v2(self.handle)) });
+    }
+}

@@ -1,0 +1,212 @@
+//! Ops whose every output element comes from one element of each input. The enums are those of the kernels.
+
+use super::layout::{Layout, axes_of, strides_of};
+use super::{Array, Kernel, Run, giving, is_integer, signless_name, type_name, unit_name};
+use crate::modules::{BLOCK, Entry, Module};
+use crate::stream::Address;
+use bytemuck::{Pod, Zeroable};
+use plugdock_sdk::{DType, OpRequest, Result, TensorSpec};
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy)]
+pub(super) enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+}
+
+#[derive(Clone, Copy)]
+enum Comparison {
+    Less,
+    Equal,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Sign {
+    Negate,
+    Absolute,
+    Rectify,
+    Conjugate,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Function {
+    Exp,
+    Log,
+    Sqrt,
+    Tanh,
+    Erf,
+    Sigmoid,
+    Gelu,
+    GeluTanh,
+}
+
+const IS_NAN: usize = 1;
+const IS_LOWEST: usize = 2;
+const IS_HIGHEST: usize = 4;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Map {
+    output: Address,
+    inputs: [Address; 3],
+    count: usize,
+    function: usize,
+    fault: Address,
+    layout: Layout,
+}
+
+impl Run<'_> {
+    pub(super) fn map(
+        &mut self,
+        entry: Entry,
+        function: usize,
+        inputs: &[&Array],
+        spec: TensorSpec,
+    ) -> Result<Array> {
+        self.map_watched(entry, function, 0, inputs, spec)
+    }
+
+    fn map_watched(
+        &mut self,
+        entry: Entry,
+        function: usize,
+        fault: Address,
+        inputs: &[&Array],
+        spec: TensorSpec,
+    ) -> Result<Array> {
+        let output = self.array(spec.dtype, spec.shape)?;
+        let strides: SmallVec<[_; 3]> =
+            inputs.iter().map(|input| strides_of(&input.shape)).collect();
+        let arguments = Map {
+            output: output.address(),
+            inputs: [0, 1, 2].map(|which| inputs.get(which).map_or(0, |input| input.address())),
+            count: output.count(),
+            function,
+            fault,
+            layout: self.layout(&axes_of(spec.shape, &strides))?,
+        };
+        // A thread takes about four elements at a time.
+        self.launch(entry, arguments.count.div_ceil(4 * BLOCK), &arguments).map(|()| output)
+    }
+
+    pub(super) fn arithmetic(
+        &mut self,
+        function: Arithmetic,
+        inputs: [&Array; 2],
+        spec: TensorSpec,
+    ) -> Result<Array> {
+        self.map(
+            Entry(Module::Binary, "arithmetic", signless_name(spec.dtype)),
+            function as usize,
+            &inputs,
+            spec,
+        )
+    }
+
+    pub(super) fn divide(&mut self, inputs: [&Array; 2], spec: TensorSpec) -> Result<Array> {
+        let fault = if is_integer(spec.dtype) { self.fault()? } else { 0 };
+        self.map_watched(
+            Entry(Module::Binary, "divide", type_name(spec.dtype)),
+            0,
+            fault,
+            &inputs,
+            spec,
+        )
+    }
+}
+
+pub(super) fn arithmetic(function: Arithmetic) -> Result<Kernel> {
+    giving(move |run, inputs, spec| run.arithmetic(function, [&inputs[0], &inputs[1]], spec))
+}
+
+pub(super) fn div(_: &OpRequest) -> Result<Kernel> {
+    giving(|run, inputs, spec| run.divide([&inputs[0], &inputs[1]], spec))
+}
+
+/// Mixed types meet in 64 bits.
+pub(super) fn pow(_: &OpRequest) -> Result<Kernel> {
+    giving(|run, inputs, spec| {
+        let (base, exponent) = (inputs[0].dtype, inputs[1].dtype);
+        let (common, fault) = match (base.is_float(), exponent.is_float()) {
+            (false, false) => (DType::I64, run.fault()?),
+            _ if base == exponent => (base, 0),
+            _ => (DType::F64, 0),
+        };
+        let operands = [run.converted(&inputs[0], common)?, run.converted(&inputs[1], common)?];
+        let (entry, is_signed) =
+            (Entry(Module::Binary, "power", type_name(common)), exponent != DType::U64);
+        let wide = TensorSpec::new(common, spec.shape);
+        let power = run.map_watched(entry, is_signed.into(), fault, &operands.each_ref(), wide)?;
+        run.converted(&power, spec.dtype)
+    })
+}
+
+fn comparing(comparison: Comparison, order: [usize; 2]) -> Result<Kernel> {
+    giving(move |run, inputs, spec| {
+        let entry = Entry(Module::Binary, "compare", type_name(inputs[0].dtype));
+        run.map(entry, comparison as usize, &order.map(|which| &inputs[which]), spec)
+    })
+}
+
+pub(super) fn less(_: &OpRequest) -> Result<Kernel> {
+    comparing(Comparison::Less, [0, 1])
+}
+
+pub(super) fn greater(_: &OpRequest) -> Result<Kernel> {
+    comparing(Comparison::Less, [1, 0])
+}
+
+pub(super) fn equal(_: &OpRequest) -> Result<Kernel> {
+    comparing(Comparison::Equal, [0, 1])
+}
+
+pub(super) fn choose(_: &OpRequest) -> Result<Kernel> {
+    giving(|run, inputs, spec| {
+        let entry = Entry(Module::Binary, "choose", unit_name(spec.dtype.size()));
+        run.map(entry, 0, &[&inputs[0], &inputs[1], &inputs[2]], spec)
+    })
+}
+
+fn unary(
+    run: &mut Run,
+    family: &'static str,
+    function: usize,
+    input: &Array,
+    spec: TensorSpec,
+) -> Result<Array> {
+    run.map(Entry(Module::Unary, family, type_name(input.dtype)), function, &[input], spec)
+}
+
+pub(super) fn sign(sign: Sign) -> Result<Kernel> {
+    giving(move |run, inputs, spec| match (sign, spec.dtype) {
+        (Sign::Conjugate, dtype) if dtype != DType::COMPLEX64 => Ok(inputs[0].clone()),
+        (Sign::Absolute, DType::U8 | DType::U16 | DType::U32 | DType::U64) => Ok(inputs[0].clone()),
+        _ => unary(run, "sign", sign as usize, &inputs[0], spec),
+    })
+}
+
+pub(super) fn function(function: Function) -> Result<Kernel> {
+    giving(move |run, inputs, spec| unary(run, "function", function as usize, &inputs[0], spec))
+}
+
+pub(super) fn gelu(request: &OpRequest) -> Result<Kernel> {
+    function(if request.string("approximate")? == "tanh" {
+        Function::GeluTanh
+    } else {
+        Function::Gelu
+    })
+}
+
+fn classifying(wanted: usize) -> Result<Kernel> {
+    giving(move |run, inputs, spec| unary(run, "classify", wanted, &inputs[0], spec))
+}
+
+pub(super) fn is_nan(_: &OpRequest) -> Result<Kernel> {
+    classifying(IS_NAN)
+}
+
+pub(super) fn is_inf(request: &OpRequest) -> Result<Kernel> {
+    let bit = |flag, bit| request.int(flag).map(|value| if value != 0 { bit } else { 0 });
+    classifying(bit("detect_negative", IS_LOWEST)? | bit("detect_positive", IS_HIGHEST)?)
+}

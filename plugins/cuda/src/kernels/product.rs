@@ -1,0 +1,187 @@
+//! MatMul and Gemm, by cuBLAS or by our own kernel.
+
+use super::elementwise::Arithmetic;
+use super::layout::{Axes, Axis, Layout, axes_of, strides_of};
+use super::{Array, Kernel, Run, giving, is_integer, signless_name};
+use crate::blas::{Blas, Gemm, Operand};
+use crate::modules::{Entry, Module};
+use crate::stream::Address;
+use bytemuck::{Pod, Zeroable};
+use plugdock_sdk::log::Level;
+use plugdock_sdk::{DType, OpRequest, Result, TensorSpec};
+
+/// The side of the square that one block computes.
+const SIDE: usize = 64;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Strided {
+    values: Address,
+    stride: usize,
+    depth_stride: usize,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Product {
+    output: Address,
+    a: Strided,
+    b: Strided,
+    matrices: usize,
+    rows: usize,
+    columns: usize,
+    depth: usize,
+    alpha: f64,
+    beta: f64,
+    batch: Layout,
+}
+
+impl Run<'_> {
+    fn has_blas_for(&mut self, gemm: &Gemm) -> bool {
+        if gemm.suits_cublas() && std::mem::take(&mut self.queue.may_load_blas) {
+            match Blas::new(&self.gpu.stream, self.current) {
+                Ok(blas) => self.queue.blas = Some(blas),
+                Err(error) => {
+                    let text = format!("matrix products use a slower kernel: {}", error.message());
+                    self.note = Some((Level::Warn, text));
+                }
+            }
+        }
+        gemm.suits_cublas() && self.queue.blas.is_some()
+    }
+
+    /// `batch` has the strides of A's matrices, and then B's.
+    fn multiply(&mut self, mut gemm: Gemm, batch: &[Axis]) -> Result<()> {
+        if let [Axis { strides, .. }] = batch
+            && self.has_blas_for(&gemm)
+            && let Some(blas) = &mut self.queue.blas
+        {
+            (gemm.a.step, gemm.b.step) = (strides[0], strides[1]);
+            // It declines bf16 on older GPUs, for one. If the context is lost, our launch says so.
+            match blas.multiply(self.current, &gemm) {
+                Ok(()) => return Ok(()),
+                Err(error) => {
+                    self.note =
+                        Some((Level::Debug, format!("our kernel stands in: {}", error.message())))
+                }
+            }
+        }
+        let Gemm { a, b, output, matrices, rows, columns, depth, alpha, beta, .. } = gemm;
+        let strided = |operand: Operand, is_deep, width| match is_deep {
+            true => Strided { values: operand.address, stride: depth, depth_stride: 1 },
+            false => Strided { values: operand.address, stride: 1, depth_stride: width },
+        };
+        let (a, b) = (strided(a, !a.is_transposed, rows), strided(b, b.is_transposed, columns));
+        let arguments = Product {
+            output,
+            a,
+            b,
+            matrices,
+            rows,
+            columns,
+            depth,
+            alpha,
+            beta,
+            batch: self.layout(batch)?,
+        };
+        let tiles = matrices * rows.div_ceil(SIDE) * columns.div_ceil(SIDE);
+        self.launch(Entry(Module::Product, "product", signless_name(gemm.dtype)), tiles, &arguments)
+    }
+}
+
+fn operand(array: &Array, is_transposed: bool) -> Operand {
+    Operand { address: array.address(), is_transposed, step: 0 }
+}
+
+/// Splits a shape into its batch and its matrix, of which a vector has one axis.
+fn split(shape: &[usize]) -> (&[usize], &[usize]) {
+    shape.split_at(shape.len().saturating_sub(2))
+}
+
+fn batch_axes(batch: &[usize], operands: [&Array; 2]) -> Axes {
+    let strides = operands.map(|operand| strides_of(&operand.shape));
+    axes_of(batch, &strides.each_ref().map(|strides| &strides[..strides.len().saturating_sub(2)]))
+}
+
+pub(super) fn matmul(_: &OpRequest) -> Result<Kernel> {
+    giving(|run, inputs, spec| {
+        let (a, b, output) = (&inputs[0], &inputs[1], run.array(spec.dtype, spec.shape)?);
+        let ((batch_a, matrix_a), (batch_b, matrix_b)) = (split(&a.shape), split(&b.shape));
+        let batch = &spec.shape[..batch_a.len().max(batch_b.len())];
+        let mut gemm = Gemm {
+            dtype: spec.dtype,
+            a: operand(a, false),
+            b: operand(b, false),
+            output: output.address(),
+            matrices: batch.iter().product(),
+            rows: if let [rows, _] = matrix_a { *rows } else { 1 },
+            columns: if let [_, columns] = matrix_b { *columns } else { 1 },
+            depth: matrix_b[0],
+            alpha: 1.0,
+            beta: 0.0,
+        };
+        let mut axes = batch_axes(batch, [a, b]);
+        if batch_b.iter().all(|size| *size == 1) {
+            // With one B for all, A is one tall matrix.
+            (gemm.rows, gemm.matrices, axes) =
+                (gemm.rows * gemm.matrices, 1, batch_axes(&[], [a, b]));
+        } else if axes.len() > 1 && run.has_blas_for(&gemm) {
+            // cuBLAS has one stride for a batch.
+            let whole = [
+                run.expanded(a, &[batch, matrix_a].concat())?,
+                run.expanded(b, &[batch, matrix_b].concat())?,
+            ];
+            (gemm.a, gemm.b) = (operand(&whole[0], false), operand(&whole[1], false));
+            axes = batch_axes(batch, whole.each_ref());
+            run.scratch.extend(whole);
+        }
+        run.multiply(gemm, &axes).map(|()| output)
+    })
+}
+
+pub(super) fn gemm(request: &OpRequest) -> Result<Kernel> {
+    let (alpha, beta) = (request.float("alpha")?, request.float("beta")?);
+    let transposes = [request.int("transA")? != 0, request.int("transB")? != 0];
+    giving(move |run, inputs, spec| {
+        let addend = inputs.get(2).filter(|_| beta != 0.0);
+        let mut product = |alpha, addend: Option<&Array>| {
+            let output = match addend {
+                Some(addend) => run.duplicated(addend, spec.shape)?,
+                None => run.array(spec.dtype, spec.shape)?,
+            };
+            let gemm = Gemm {
+                dtype: spec.dtype,
+                a: operand(&inputs[0], transposes[0]),
+                b: operand(&inputs[1], transposes[1]),
+                output: output.address(),
+                matrices: 1,
+                rows: spec.shape[0],
+                columns: spec.shape[1],
+                depth: inputs[0].shape[usize::from(!transposes[0])],
+                alpha,
+                beta: if addend.is_some() { beta } else { 0.0 },
+            };
+            run.multiply(gemm, &[Axis { size: 1, strides: [0; 3] }]).map(|()| output)
+        };
+        if !is_integer(spec.dtype) || (alpha, beta) == (1.0, 1.0) {
+            return product(alpha, addend);
+        }
+        let product = product(1.0, None)?;
+        let mut sum = scaled(run, &product, alpha)?;
+        if let Some(addend) = addend {
+            let addend = scaled(run, addend, beta)?;
+            sum = run.arithmetic(Arithmetic::Add, [&sum, &addend], sum.spec())?;
+        }
+        run.converted(&sum, spec.dtype)
+    })
+}
+
+fn scaled(run: &mut Run, integers: &Array, factor: f64) -> Result<Array> {
+    let operands =
+        [run.converted(integers, DType::F64)?, run.upload(DType::F64, &[], &factor.to_ne_bytes())?];
+    run.arithmetic(
+        Arithmetic::Multiply,
+        operands.each_ref(),
+        TensorSpec::new(DType::F64, &integers.shape),
+    )
+}

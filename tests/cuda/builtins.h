@@ -1,0 +1,34 @@
+// What CUDA C++ has built in, so that a .cu file compiles for the CPU unchanged.
+#pragma once
+
+#include "fibres.h"
+
+#include <math.h>
+#include <string.h>
+
+#define __device__ __attribute__((unused))
+#define __forceinline__ inline
+#define __noinline__ __attribute__((noinline))
+// One block runs at a time.
+#define __shared__ static
+
+#define KERNEL(name, Arguments)                                                                              \
+    static void name(const Arguments &arguments);                                                            \
+    static bool has_##name = register_kernel(                                                                \
+        #name, {[](const void *given) { name(*static_cast<const Arguments *>(given)); }, sizeof(Arguments)}); \
+    static void name(const Arguments &arguments)
+
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
+
+template <class T> T atomicAdd(T *place, T value) {
+    T old = *place;
+    *place += value;
+    return old;
+}
+
+template <class T> T atomicCAS(T *place, T expected, T value) {
+    T old = *place;
+    if (old == expected) *place = value;
+    return old;
+}

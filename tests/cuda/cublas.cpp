@@ -1,0 +1,155 @@
+// A stand-in for cuBLAS. As in the real one, matrices are stored by columns.
+#include "stand_in.h"
+
+// After the standard headers, which use some of the names that it defines.
+#include "builtins.h"
+
+#include "../../plugins/cuda/kernels/types.cuh"
+
+namespace {
+
+// The values of cublas_api.h and library_types.h.
+enum Status { SUCCESS = 0, NOT_SUPPORTED = 15 };
+enum Operation { OP_N = 0, OP_T = 1 };
+enum DataType { R_32F = 0, R_64F = 1, R_16F = 2, C_32F = 4, R_16BF = 14 };
+enum ComputeType { COMPUTE_32F = 68, COMPUTE_64F = 70 };
+constexpr int GEMM_DEFAULT = -1, DISALLOW_REDUCED_PRECISION_REDUCTION = 16;
+
+struct Handle {
+    CUstream stream = nullptr;
+    int math_mode = 0;
+};
+
+struct Matrix {
+    const void *start;
+    Operation operation;
+    i64 pitch, stride;
+
+    template <class T> T &at(i64 matrix, i64 row, i64 column) const {
+        T *first = static_cast<T *>(const_cast<void *>(start)) + matrix * stride;
+        return operation == OP_N ? first[column * pitch + row] : first[row * pitch + column];
+    }
+
+    void claim(Access &access, size_t element, i64 count, i64 rows, i64 columns) const {
+        require(operation == OP_N || operation == OP_T, "cuBLAS has no such operation");
+        if (operation == OP_T) std::swap(rows, columns);
+        require(pitch >= rows, "a leading dimension is less than its matrix's rows");
+        i64 elements = (count - 1) * stride + (columns - 1) * pitch + rows;
+        access.add(CUdeviceptr(start), elements * element, current_context());
+    }
+};
+
+struct Product {
+    Matrix a, b, c;
+    i64 m, n, k, count;
+    const void *alpha, *beta;
+};
+
+template <class T> Status multiply(const Handle &handle, Product job) {
+    using W = Wide<T>;
+    Access access;
+    job.a.claim(access, sizeof(T), job.count, job.m, job.k);
+    job.b.claim(access, sizeof(T), job.count, job.k, job.n);
+    job.c.claim(access, sizeof(T), job.count, job.m, job.n);
+    W alpha = *static_cast<const W *>(job.alpha), beta = *static_cast<const W *>(job.beta), zero = {};
+    bool reads_c = memcmp(&beta, &zero, sizeof beta) != 0;
+    // It takes every liberty that the math mode leaves it.
+    bool is_sloppy = !(handle.math_mode & DISALLOW_REDUCED_PRECISION_REDUCTION);
+    auto compute = [=] {
+        for (i64 index = 0; index < job.count * job.n * job.m; index++) {
+            i64 matrix = index / job.m / job.n, column = index / job.m % job.n, row = index % job.m;
+            W sum = {};
+            for (i64 step = 0; step < job.k; step++) {
+                sum = sum + widen(job.a.at<T>(matrix, row, step)) * widen(job.b.at<T>(matrix, step, column));
+                if (is_sloppy) sum = widen(narrow<T>(sum));
+            }
+            T &output = job.c.at<T>(matrix, row, column);
+            output = narrow<T>(reads_c ? alpha * sum + beta * widen(output) : alpha * sum);
+        }
+    };
+    enqueue(handle.stream, [=] { access.during(compute); });
+    return SUCCESS;
+}
+
+Status multiply(Handle *handle, Product job, std::initializer_list<DataType> types, ComputeType compute, int algorithm) {
+    check_handle(handle, "cuBLAS handle");
+    DataType type = *types.begin();
+    for (DataType other : types) require(other == type, "it has no mixed types");
+    require(compute == (type == R_64F ? COMPUTE_64F : COMPUTE_32F) && algorithm == GEMM_DEFAULT, "the compute type is wrong");
+    require(job.m > 0 && job.n > 0 && job.k > 0 && job.count > 0, "a product is empty");
+    switch (type) {
+    case R_64F: return multiply<f64>(*handle, job);
+    case R_32F: return multiply<f32>(*handle, job);
+    case R_16F: return multiply<f16>(*handle, job);
+    case R_16BF: return settings().major < 8 ? NOT_SUPPORTED : multiply<bf16>(*handle, job);
+    case C_32F: return multiply<complex64>(*handle, job);
+    }
+    return NOT_SUPPORTED;
+}
+
+} // namespace
+
+// Every failure is CUBLAS_STATUS_EXECUTION_FAILED.
+#define BEGIN_BLAS()              \
+    Call call(__func__, CONTEXT); \
+    if (call.is_answered) return call.answer == CUDA_SUCCESS ? 0 : 13
+
+extern "C" {
+
+int cublasCreate_v2(void **handle) {
+    BEGIN_BLAS();
+    adopt(*handle = new Handle, "cuBLAS handle");
+    return SUCCESS;
+}
+
+int cublasDestroy_v2(void *handle) {
+    BEGIN_BLAS();
+    disown(handle, "cuBLAS handle");
+    delete static_cast<Handle *>(handle);
+    return SUCCESS;
+}
+
+int cublasGetVersion_v2(void *handle, int *version) {
+    BEGIN_BLAS();
+    check_handle(handle, "cuBLAS handle");
+    *version = settings().version * 10;
+    return SUCCESS;
+}
+
+int cublasSetStream_v2(void *handle, CUstream stream) {
+    BEGIN_BLAS();
+    check_handle(handle, "cuBLAS handle");
+    static_cast<Handle *>(handle)->stream = stream;
+    return SUCCESS;
+}
+
+int cublasSetMathMode(void *handle, int mode) {
+    BEGIN_BLAS();
+    check_handle(handle, "cuBLAS handle");
+    require((mode & ~DISALLOW_REDUCED_PRECISION_REDUCTION) == 0, "this math mode would lose precision");
+    static_cast<Handle *>(handle)->math_mode = mode;
+    return SUCCESS;
+}
+
+int cublasGemmEx(void *handle, int turn_a, int turn_b, int m, int n, int k, const void *alpha, const void *a, int type_a,
+                 int pitch_a, const void *b, int type_b, int pitch_b, const void *beta, void *c, int type_c, int pitch_c,
+                 int compute, int algorithm) {
+    BEGIN_BLAS();
+    Product job = {{a, Operation(turn_a), pitch_a, 0}, {b, Operation(turn_b), pitch_b, 0}, {c, OP_N, pitch_c, 0},
+                   m, n, k, 1, alpha, beta};
+    return multiply(static_cast<Handle *>(handle), job, {DataType(type_a), DataType(type_b), DataType(type_c)},
+                    ComputeType(compute), algorithm);
+}
+
+int cublasGemmStridedBatchedEx(void *handle, int turn_a, int turn_b, int m, int n, int k, const void *alpha, const void *a,
+                               int type_a, int pitch_a, i64 stride_a, const void *b, int type_b, int pitch_b, i64 stride_b,
+                               const void *beta, void *c, int type_c, int pitch_c, i64 stride_c, int count, int compute,
+                               int algorithm) {
+    BEGIN_BLAS();
+    require(stride_c >= i64(pitch_c) * n, "the outputs of a batch overlap");
+    Product job = {{a, Operation(turn_a), pitch_a, stride_a}, {b, Operation(turn_b), pitch_b, stride_b},
+                   {c, OP_N, pitch_c, stride_c}, m, n, k, count, alpha, beta};
+    return multiply(static_cast<Handle *>(handle), job, {DataType(type_a), DataType(type_b), DataType(type_c)},
+                    ComputeType(compute), algorithm);
+}
+}
