@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,13 @@ class Worker:
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
 
-    def time(self, request: Request) -> float:
+    def ask(self, request: Request) -> Any:
         assert self.process.stdin and self.process.stdout
         print(json.dumps(request), file=self.process.stdin, flush=True)
-        return float(self.process.stdout.readline() or sys.exit("the worker failed"))
+        return json.loads(self.process.stdout.readline() or sys.exit("the worker failed"))
+
+    def time(self, request: Request) -> float:
+        return float(self.ask(request))
 
 
 class Torch:
@@ -130,7 +134,8 @@ def main() -> None:
         return {"kind": "op", "op": name, "dtype": dtype, "shapes": shapes, "repeats": repeats}
 
     def beside_torch(work: str, request: Request, target: float | None = None) -> None:
-        theirs = (lambda: torch.time(request)) if torch else None
+        has_peer = request["kind"] != "load" or find_spec("safetensors")
+        theirs = (lambda: torch.time(request)) if torch and has_peer else None
         row(work, lambda: worker.time(request), "PyTorch", theirs, target)
 
     def beside_copy(name: str, dtype: str, inputs: int) -> None:
@@ -163,6 +168,9 @@ def main() -> None:
         beside_copy(name, dtype, inputs)
     for name, dtype in [("Gelu", "f32"), ("Gelu", "f16"), ("Softmax", "f32"), ("ReduceSum", "f32")]:
         beside_torch(f"{name} {dtype}{large}", op(name, dtype, large))
+    print(
+        f"\nOur counters, where 0 means that cuBLAS did not run: {worker.ask({'kind': 'counters'})}"
+    )
 
 
 if __name__ == "__main__":

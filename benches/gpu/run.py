@@ -48,7 +48,7 @@ def run(command: list[str], limit: float, given: str = "") -> Outcome:
 def offer_cublas() -> None:
     """PyTorch's wheels bring it along, in a place where the loader does not look."""
     found = [path for home in sys.path for path in Path(home).glob("nvidia/*/lib/libcublas.so.*")]
-    places = [os.environ.get("LD_LIBRARY_PATH"), *(str(path.parent) for path in found)]
+    places = [*(str(path.parent) for path in found), os.environ.get("LD_LIBRARY_PATH")]
     os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, places))
 
 
@@ -111,7 +111,8 @@ def main() -> None:
     parser.add_argument("--rehearsal", action="store_true", help="small sizes, for a stand-in")
     arguments = parser.parse_args()
     report, rehearsal = Report(arguments.report), ["--rehearsal"] * arguments.rehearsal
-    offer_cublas()
+    if not rehearsal:
+        offer_cublas()
     facts = [run([PLUGDOCK, word], 20).output for word in ["--version", "devices"]]
     if smi := shutil.which("nvidia-smi"):
         facts.append(run([smi, "--query-gpu=name,driver_version", "--format=csv"], 10).output)
@@ -134,7 +135,10 @@ def main() -> None:
         report.skip("Copy to the second GPU", "there is only one")
     benchmarks = run([sys.executable, str(HERE / "compare.py"), *rehearsal], 150)
     report.benchmarks = f"## Benchmarks\n\n{benchmarks.output.strip()}"
-    report.add("Benchmarks", benchmarks, f"{benchmarks.output.count('MISSED')} targets missed")
+    met, missed, skipped = map(benchmarks.output.count, [": met |", "MISSED", "| skipped |"])
+    report.add(
+        "Benchmarks", benchmarks, f"{met} targets met, {missed} missed; {skipped} rows skipped"
+    )
     large = ["--filter", "op/Slice"] if rehearsal else []
     report.add("Large shapes", run([*CHECK, "--large", "--timeout", "140", *large], 150))
     sanitize(report)

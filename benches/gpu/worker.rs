@@ -1,4 +1,4 @@
-//! Our side of the GPU benchmarks. It answers each line of JSON with a time in seconds, so that it can take
+//! Our side of the GPU benchmarks. It answers each line of JSON with a time in seconds (or the counters), so that it can take
 //! turns with PyTorch. Its argument is the directory of the plugins.
 
 use anyhow::{Context, Result, bail, ensure};
@@ -53,7 +53,8 @@ fn load<'a>(host: &'a Host, gpu: &'a Device, path: &'a str) -> Work<'a> {
 fn peer_copy<'a>(host: &Host, gpu: &Device) -> Result<Work<'a>> {
     let (other, original) = (host.device("cuda:1")?, random(gpu, DType::F32, &[1 << 20])?);
     Ok(Box::new(move || {
-        ensure!(original.to(&other)?.to_bytes()? == original.to_bytes()?, "the copy differs");
+        let returned = original.to(&other)?.to(original.device())?;
+        ensure!(returned.to_bytes()? == original.to_bytes()?, "the copy differs");
         Ok(())
     }))
 }
@@ -69,6 +70,12 @@ fn main() -> Result<()> {
         let work = match request["kind"].as_str() {
             Some("op" | "host") => op(&gpu, &request)?,
             Some("load") => load(&host, &gpu, request["path"].as_str().context("no path")?),
+            Some("counters") => {
+                let counters =
+                    gpu.counters()?.into_iter().map(|(name, value)| (name, value.into()));
+                println!("{}", Value::Object(counters.collect()));
+                continue;
+            }
             Some("peer") => peer_copy(&host, &gpu)?,
             other => bail!("there is no work {other:?}"),
         };

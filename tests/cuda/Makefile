@@ -23,6 +23,8 @@ $(OUT)/libcuda.so: $(DRIVER) $(COMPILED)
 
 $(OUT)/libcublas.so: $(OUT)/cublas.o $(OUT)/libcuda.so
 	$(CXX) -shared -Wl,-z,nodelete $^ -o $@
+	ln -sf libcublas.so $@.12
+	ln -sf libcublas.so $@.13
 
 $(OUT)/misuse: $(OUT)/misuse.o $(OUT)/libcuda.so
 	$(CXX) $^ -o $@

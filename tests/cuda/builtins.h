@@ -18,6 +18,13 @@
         #name, {[](const void *given) { name(*static_cast<const Arguments *>(given)); }, sizeof(Arguments)}); \
     static void name(const Arguments &arguments)
 
+// A GPU's is not exact even where the result is whole.
+inline double low_pow(double base, double exponent) {
+    double exact = pow(base, exponent);
+    return isnormal(exact) && fabs(exact) != 1 ? nextafter(exact, 0) : exact;
+}
+#define pow low_pow
+
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
 

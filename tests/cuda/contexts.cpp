@@ -98,14 +98,6 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
-    BEGIN(DRIVER);
-    check_device(device);
-    check_device(peer);
-    *can = settings().peers && device != peer;
-    return CUDA_SUCCESS;
-}
-
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     BEGIN(DRIVER);
     check_device(device);

@@ -21,7 +21,7 @@ void apply(Control &control, const char *words) {
     Settings &settings = control.settings;
     std::map<std::string, long *> numbers = {
         {"devices", &settings.devices}, {"version", &settings.version}, {"major", &settings.major},
-        {"memory", &settings.memory},   {"pools", &settings.pools},     {"peers", &settings.peers},
+        {"memory", &settings.memory},   {"pools", &settings.pools},
     };
     std::istringstream stream(words);
     for (std::string word; stream >> word;) {

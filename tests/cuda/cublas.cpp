@@ -89,10 +89,10 @@ Status multiply(Handle *handle, Product job, std::initializer_list<DataType> typ
 
 } // namespace
 
-// Every failure is CUBLAS_STATUS_EXECUTION_FAILED.
+// A failure is CUBLAS_STATUS_ALLOC_FAILED or CUBLAS_STATUS_EXECUTION_FAILED.
 #define BEGIN_BLAS()              \
     Call call(__func__, CONTEXT); \
-    if (call.is_answered) return call.answer == CUDA_SUCCESS ? 0 : 13
+    if (call.is_answered) return call.answer == CUDA_SUCCESS ? 0 : call.answer == CUDA_ERROR_OUT_OF_MEMORY ? 3 : 13
 
 extern "C" {
 

@@ -47,9 +47,7 @@ struct Allocation {
     }
 };
 
-struct CUmemPoolHandle_st {
-    int device;
-};
+struct CUmemPoolHandle_st {};
 
 namespace {
 
@@ -167,7 +165,7 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
     expected.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
     expected.location = {CU_MEM_LOCATION_TYPE_DEVICE, current_context()->device};
     require(memcmp(properties, &expected, sizeof expected) == 0, "a pool's properties are wrong");
-    adopt(*pool = new CUmemPoolHandle_st{expected.location.id}, "pool");
+    adopt(*pool = new CUmemPoolHandle_st, "pool");
     return CUDA_SUCCESS;
 }
 
@@ -188,13 +186,6 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
 CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t) {
     BEGIN(CONTEXT);
     check_handle(pool, "pool");
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *access, size_t count) {
-    BEGIN(DRIVER);
-    require(owner_of(pool, "pool") && count == 1, "this is no live pool");
-    require(settings().peers && access->location.id != pool->device, "these devices are no peers");
     return CUDA_SUCCESS;
 }
 

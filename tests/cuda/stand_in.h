@@ -19,7 +19,7 @@ inline void require(bool condition, const char *otherwise) {
 
 // See `stand_in_set` for how to change them.
 struct Settings {
-    long devices = 2, version = 12000, major = 8, memory = 6l << 30, pools = 1, peers = 1;
+    long devices = 2, version = 12000, major = 8, memory = 6l << 30, pools = 1;
 };
 Settings &settings();
 

@@ -25,7 +25,7 @@ const OPTIONS: &[OptionSpec] = &[
     ),
     OptionSpec::size("spare", "How much freed memory is kept for the next tensors")
         .default("256MiB"),
-    OptionSpec::bool("simd", "Whether to use AVX2 where there is any, outside of matrix products")
+    OptionSpec::bool("simd", "Whether to use AVX2 and AVX-512, outside of matrix products")
         .default("true"),
 ];
 

@@ -77,6 +77,16 @@ impl<'a> Run<'a> {
         work()
     }
 
+    /// As `vectorised`, with AVX-512 where there is any. It pays only for work that memory does not limit.
+    #[inline(always)]
+    pub(crate) fn widely_vectorised<T>(self, work: impl FnOnce() -> T) -> T {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx512) = self.machine.simd.0.and_then(|_| pulp::x86::V4::try_new()) {
+            return avx512.vectorize(work);
+        }
+        self.vectorised(work)
+    }
+
     /// A new tensor, all of whose elements `fill` must set. It does not run for an empty one.
     #[inline]
     pub(crate) fn tensor<T: Pod>(

@@ -56,9 +56,13 @@ OUTLINE f32 power_of(f32 base, f32 exponent) { return powf(base, exponent); }
 OUTLINE f64 power_of(f64 base, f64 exponent) { return pow(base, exponent); }
 
 template <class T> INLINE void power(const Map &map) {
-    map_all<PACKED<T>, T, T, T>(map, [](T base, T exponent) {
-        Wide<T> x = widen(base), y = widen(exponent);
-        return narrow<T>(y == 2 ? x * x : power_of(x, y));
+    map_all<PACKED<T>, T, T, T>(map, [is_for_integers = map.function != 0](T base, T exponent) {
+        Wide<T> x = widen(base), y = widen(exponent), result = y == 2 ? x * x : power_of(x, y);
+        // The GPU's 3¹ is a little below 3, and would be rounded down to 2.
+        if (is_same<T, f64> && is_for_integers && fabs(result - rint(result)) <= 5e-16 * fabs(result)) {
+            result = rint(result);
+        }
+        return narrow<T>(result);
     });
 }
 #define POWER(T) KERNEL(power_##T, Map) { power<T>(arguments); }

@@ -1,36 +1,68 @@
 //! Matrix products by cuBLAS, which is loaded for the first of them.
 #![allow(unsafe_code)]
 
-use crate::driver::is_among;
+use crate::driver;
 use crate::stream::{Address, Current, Stream};
-use cudarc::cublas::sys::{self, *};
+use cudarc::cublas::sys::*;
+use libloading::Library;
 use plugdock_sdk::{Code, DType, Result};
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 
-/// Before it, the products took their compute type from another enum.
-const OLDEST: i32 = 110_000;
+/// Declares the functions that are looked up, with the parameters of cublas_api.h.
+macro_rules! functions {
+    ($($name:ident($($parameter:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        struct Functions { $($name: unsafe extern "C" fn($($parameter),*) -> u32),* }
 
-const FUNCTIONS: &[&str] = &[
-    "cublasCreate_v2",
-    "cublasDestroy_v2",
-    "cublasGemmEx",
-    "cublasGemmStridedBatchedEx",
-    "cublasGetVersion_v2",
-    "cublasSetMathMode",
-    "cublasSetStream_v2",
-];
-
-/// As `cuda!`.
-macro_rules! cublas {
-    ($function:ident($($argument:expr),* $(,)?)) => {{
-        const { assert!(is_among(stringify!($function), FUNCTIONS)) };
-        match sys::$function($($argument),*) {
-            cublasStatus_t::CUBLAS_STATUS_SUCCESS => Ok(()),
-            status => Err(Code::Unavailable.because(format!("{} gave {status:?}", stringify!($function)))),
+        impl Functions {
+            fn load(file: &str) -> Result<Self> {
+                // SAFETY: a library of this name is cuBLAS. It is never unloaded.
+                unsafe {
+                    let library = Library::new(file).map_err(|_| Code::NotFound.because(format!("{file} is not found")))?;
+                    let library = ManuallyDrop::new(library);
+                    let lacking = |name| Code::Unavailable.because(format!("{file} lacks {name}"));
+                    Ok(Self { $($name: *library.get(stringify!($name)).map_err(|_| lacking(stringify!($name)))?),* })
+                }
+            }
         }
-    }};
+    };
+}
+
+type Input = *const c_void;
+
+functions! {
+    cublasCreate_v2(*mut cublasHandle_t);
+    cublasDestroy_v2(cublasHandle_t);
+    cublasGetVersion_v2(cublasHandle_t, *mut i32);
+    cublasSetMathMode(cublasHandle_t, cublasMath_t);
+    cublasSetStream_v2(cublasHandle_t, cudaStream_t);
+    cublasGemmEx(
+        cublasHandle_t, cublasOperation_t, cublasOperation_t, i32, i32, i32, Input, Input, cudaDataType, i32, Input,
+        cudaDataType, i32, Input, *mut c_void, cudaDataType, i32, cublasComputeType_t, cublasGemmAlgo_t
+    );
+    cublasGemmStridedBatchedEx(
+        cublasHandle_t, cublasOperation_t, cublasOperation_t, i32, i32, i32, Input, Input, cudaDataType, i32, i64, Input,
+        cudaDataType, i32, i64, Input, *mut c_void, cudaDataType, i32, i64, i32, cublasComputeType_t, cublasGemmAlgo_t
+    );
+}
+
+macro_rules! cublas {
+    ($functions:expr, $name:ident($($argument:expr),* $(,)?)) => {
+        outcome(stringify!($name), ($functions.$name)($($argument),*))
+    };
+}
+
+fn outcome(function: &str, status: u32) -> Result<()> {
+    if status == cublasStatus_t::CUBLAS_STATUS_SUCCESS as u32 {
+        Ok(())
+    } else if status == cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED as u32 {
+        Err(Code::ResourceExhausted.because(format!("{function} found no room")))
+    } else {
+        Err(Code::Unavailable.because(format!("{function} gave the status {status}")))
+    }
 }
 
 /// Dense, row-major matrices.
@@ -59,7 +91,9 @@ pub(crate) struct Gemm {
 
 pub(crate) struct Blas {
     stream: Arc<Stream>,
+    functions: Functions,
     handle: cublasHandle_t,
+    pub(crate) version: u64,
     pub(crate) products: u64,
 }
 
@@ -88,32 +122,22 @@ impl Gemm {
 }
 
 impl Blas {
+    /// `cudarc` would keep the first library that opens, though the driver may be too old for it.
     pub(crate) fn new(stream: &Arc<Stream>, current: &Current) -> Result<Self> {
-        let unavailable = |reason: String| Err(Code::Unavailable.because(reason));
-        // SAFETY: a library of this name is cuBLAS, and the pointers are writable.
+        let newer = (driver::version()? >= 13_000).then(|| Functions::load("libcublas.so.13").ok());
+        let functions = newer.flatten().map_or_else(|| Functions::load("libcublas.so.12"), Ok)?;
+        let (mut handle, mut version) = (null_mut(), 0);
+        // SAFETY: the pointers are writable, and the handles are alive.
         unsafe {
-            if !is_culib_present() {
-                return unavailable("libcublas.so.13 and libcublas.so.12 are not found".into());
-            }
-            if let Some(name) =
-                FUNCTIONS.iter().find(|name| culib().get::<*const ()>(name.as_bytes()).is_err())
-            {
-                return unavailable(format!("cuBLAS lacks {name}"));
-            }
-            let (mut handle, mut version) = (null_mut(), 0);
-            cublas!(cublasCreate_v2(&mut handle))?;
-            let blas = Self { stream: stream.clone(), handle, products: 0 };
-            cublas!(cublasGetVersion_v2(handle, &mut version))?;
-            if version < OLDEST {
-                return unavailable("cuBLAS is older than version 11".into());
-            }
-            cublas!(cublasSetStream_v2(handle, current.stream().cast()))?;
+            cublas!(functions, cublasCreate_v2(&mut handle))?;
+            let mut blas =
+                Self { stream: stream.clone(), functions, handle, version: 0, products: 0 };
+            cublas!(blas.functions, cublasGetVersion_v2(handle, &mut version))?;
+            blas.version = version as u64;
+            cublas!(blas.functions, cublasSetStream_v2(handle, current.stream().cast()))?;
             // Otherwise it may add up partial sums of a half type in that type. TF32 is off by default.
-            cublas!(cublasSetMathMode(
-                handle,
-                cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION
-            ))?;
-            Ok(blas)
+            let mode = cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+            cublas!(blas.functions, cublasSetMathMode(handle, mode)).map(|()| blas)
         }
     }
 
@@ -149,14 +173,20 @@ impl Blas {
         // SAFETY: the factors are read before it returns, and it touches no other host memory.
         unsafe {
             match gemm.matrices as i32 {
-                1 => cublas!(cublasGemmEx(
-                    handle, turn_b, turn_a, m, n, k, alpha, b, kind, pitch_b, a, kind, pitch_a,
-                    beta, output, kind, m, compute, algorithm
-                ))?,
-                count => cublas!(cublasGemmStridedBatchedEx(
-                    handle, turn_b, turn_a, m, n, k, alpha, b, kind, pitch_b, step_b, a, kind,
-                    pitch_a, step_a, beta, output, kind, m, step, count, compute, algorithm
-                ))?,
+                1 => cublas!(
+                    self.functions,
+                    cublasGemmEx(
+                        handle, turn_b, turn_a, m, n, k, alpha, b, kind, pitch_b, a, kind, pitch_a,
+                        beta, output, kind, m, compute, algorithm
+                    )
+                )?,
+                count => cublas!(
+                    self.functions,
+                    cublasGemmStridedBatchedEx(
+                        handle, turn_b, turn_a, m, n, k, alpha, b, kind, pitch_b, step_b, a, kind,
+                        pitch_a, step_a, beta, output, kind, m, step, count, compute, algorithm
+                    )
+                )?,
             }
         }
         self.products += 1;
@@ -167,6 +197,6 @@ impl Blas {
 impl Drop for Blas {
     fn drop(&mut self) {
         // SAFETY: the handle is ours, and is not used again.
-        self.stream.release(|_| unsafe { cublas!(cublasDestroy_v2(self.handle)) });
+        self.stream.release(|_| unsafe { cublas!(self.functions, cublasDestroy_v2(self.handle)) });
     }
 }

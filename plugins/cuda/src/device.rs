@@ -111,10 +111,12 @@ impl Device for Cuda {
     }
 
     fn counters(&self, _: &Call, counters: &mut Counters) -> Result<()> {
-        let (launches, products) = self.0.enter().map(|(_, queue)| {
-            (queue.modules.launches, queue.blas.as_ref().map_or(0, |blas| blas.products))
+        let (launches, blas) = self.0.enter().map(|(_, queue)| {
+            (queue.modules.launches, queue.blas.as_ref().map(|blas| (blas.products, blas.version)))
         })?;
+        let (products, version) = blas.unwrap_or_default();
         counters("launches", launches)?;
-        counters("cublas_products", products)
+        counters("cublas_products", products)?;
+        counters("cublas_version", version)
     }
 }

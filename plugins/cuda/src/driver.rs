@@ -15,7 +15,6 @@ const OLDEST: i32 = 12_000;
 pub(crate) const FUNCTIONS: &[&str] = &[
     "cuCtxPopCurrent_v2",
     "cuCtxPushCurrent_v2",
-    "cuDeviceCanAccessPeer",
     "cuDeviceGet",
     "cuDeviceGetAttribute",
     "cuDeviceGetCount",
@@ -40,7 +39,6 @@ pub(crate) const FUNCTIONS: &[&str] = &[
     "cuMemHostAlloc",
     "cuMemPoolCreate",
     "cuMemPoolDestroy",
-    "cuMemPoolSetAccess",
     "cuMemPoolSetAttribute",
     "cuMemPoolTrimTo",
     "cuMemcpyDtoDAsync_v2",
@@ -93,6 +91,13 @@ pub(crate) fn ensure_current(process: Process) -> Result<()> {
     ))
 }
 
+/// The newest CUDA that it supports, as 1000 × major + 10 × minor. Its library must have been found.
+pub(crate) fn version() -> Result<i32> {
+    let mut version = 0;
+    // SAFETY: the pointer is writable.
+    unsafe { cuda!(cuDriverGetVersion(&mut version)) }.map(|()| version)
+}
+
 fn load() -> Result<()> {
     let unavailable = |reason: String| Err(Code::Unavailable.because(reason));
     // SAFETY: a library of this name is NVIDIA's driver, and the pointer is writable.
@@ -106,8 +111,7 @@ fn load() -> Result<()> {
                 "the driver lacks {name}; it must support CUDA 12 or later"
             ));
         }
-        let mut version = 0;
-        cuda!(cuDriverGetVersion(&mut version))?;
+        let version = version()?;
         if version < OLDEST {
             let (major, minor) = (version / 1000, version % 1000 / 10);
             return unavailable(format!(

@@ -9,7 +9,7 @@ use plugdock_sdk::{Code, DeviceInfo, Result};
 const OLDEST: i32 = 6;
 
 /// One exists only once the driver has started.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Hardware(CUdevice);
 
 fn count() -> Result<usize> {
@@ -67,12 +67,6 @@ impl Hardware {
     /// Some virtual GPUs have none.
     pub(crate) fn has_memory_pools(self) -> Result<bool> {
         self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED).map(|flag| flag != 0)
-    }
-
-    pub(crate) fn can_reach(self, peer: Self) -> Result<bool> {
-        let mut flag = 0;
-        // SAFETY: the pointer is writable.
-        unsafe { cuda!(cuDeviceCanAccessPeer(&mut flag, self.0, peer.0)) }.map(|()| flag != 0)
     }
 
     pub(crate) fn memory(self) -> Result<u64> {

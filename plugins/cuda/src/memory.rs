@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use crate::driver::{self, cuda};
-use crate::hardware::Hardware;
 use crate::stream::{Address, Current, Stream};
 use cudarc::driver::sys::*;
 use plugdock_sdk::{Code, MemoryStats, Result};
@@ -36,7 +35,6 @@ struct Accounts {
     /// By their exact length. There is one stream, so a block is free for later work at once.
     spares: FxHashMap<usize, Vec<Address>>,
     spare_bytes: u64,
-    peers: Vec<Hardware>,
 }
 
 pub(crate) struct Buffer {
@@ -44,10 +42,6 @@ pub(crate) struct Buffer {
     /// 0 if it is empty.
     pub(crate) address: Address,
     pub(crate) len: usize,
-}
-
-fn location(hardware: Hardware) -> CUmemLocation {
-    CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: hardware.raw() }
 }
 
 impl Memory {
@@ -61,7 +55,10 @@ impl Memory {
             unsafe {
                 let properties = CUmemPoolProps {
                     allocType: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
-                    location: location(hardware),
+                    location: CUmemLocation {
+                        type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+                        id: hardware.raw(),
+                    },
                     ..std::mem::zeroed()
                 };
                 let (mut pool, mut kept) = (null_mut(), u64::MAX);
@@ -147,22 +144,6 @@ impl Memory {
         current.wait()?;
         // SAFETY: the pool is alive.
         if self.pool.is_null() { Ok(()) } else { unsafe { cuda!(cuMemPoolTrimTo(self.pool, 0)) } }
-    }
-
-    /// Lets another GPU read this memory directly, if it can. Otherwise the driver copies through the host.
-    pub(crate) fn open_to(&self, peer: Hardware) -> Result<()> {
-        let (mut accounts, own) = (self.accounts(), self.stream.hardware);
-        if self.pool.is_null() || peer == own || accounts.peers.contains(&peer) {
-            return Ok(());
-        }
-        accounts.peers.push(peer);
-        if peer.can_reach(own)? {
-            let flags = CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-            let access = CUmemAccessDesc { location: location(peer), flags };
-            // SAFETY: the pool is alive, and there is one description.
-            unsafe { cuda!(cuMemPoolSetAccess(self.pool, &access, 1)) }?;
-        }
-        Ok(())
     }
 }
 

@@ -1,4 +1,7 @@
 //! Copies from one instance to another, on the same GPU or not. The host waits for neither.
+//!
+//! No pool is opened to another GPU: after `cuMemPoolSetAccess`, driver 590.48 is reported to drop copies into
+//! the pool without a word (JuliaGPU/CUDA.jl#3112).
 #![allow(unsafe_code)]
 
 use crate::driver::cuda;
@@ -9,7 +12,6 @@ use plugdock_sdk::Result;
 pub(crate) fn copy(from: &Buffer, to: &Buffer) -> Result<()> {
     let (source, target) = (&from.memory.stream, &to.memory.stream);
     let current = target.enter()?;
-    from.memory.open_to(target.hardware)?;
     current.follow(&Event::now(source)?)?;
     // SAFETY: it touches no host memory, and the handles are alive.
     unsafe {

@@ -48,17 +48,26 @@ fn a_missing_symbol_is_named() {
     ignore = "needs the Python environment, and no NVIDIA driver"
 )]
 fn libraries_are_found_under_their_versioned_names_and_cublas_may_be_missing() {
-    for cublas in ["libcublas.so.12", "libcublas.so.13", "elsewhere"] {
+    let table = [
+        ("libcublas.so.12", 12_000, true),
+        ("libcublas.so.12", 13_000, true),
+        ("libcublas.so.13", 13_000, true),
+        ("libcublas.so.13", 12_080, false),
+        ("elsewhere", 13_000, false),
+    ];
+    for (cublas, driver, is_used) in table {
         let scratch = Scratch::new();
         for (library, name) in [("libcuda.so", "libcuda.so.1"), ("libcublas.so", cublas)] {
             std::os::unix::fs::symlink(stand_in::directory().join(library), scratch.path(name))
                 .unwrap();
         }
         let mut command = plugdock(&scratch, scratch.root(), "check --filter op/MatMul");
-        let outcome =
-            command.arg(build::library("cuda")).env("STAND_IN", "skip=cublasGemmEx").finish();
+        let outcome = command
+            .arg(build::library("cuda"))
+            .env("STAND_IN", format!("skip=cublasGemmEx version={driver}"))
+            .finish();
         // A cuBLAS that does nothing shows whether it was used.
-        assert_eq!(outcome.status.success(), cublas == "elsewhere", "{cublas}: {}", outcome.text());
+        assert_eq!(outcome.status.success(), !is_used, "{cublas}: {}", outcome.text());
     }
 }
 
@@ -78,11 +87,22 @@ with_tools! {
         tensors(&scratch, libraries, "--device cuda:2").fails(&["cuda:1"]);
     }
 
+    fn cublas_is_tried_again_after_it_found_no_room() {
+        stand_in::run("fail=cublasCreate_v2:1:2", || {
+            let gpu = super::host_with(&[]).device("cuda")?;
+            let pair = crate::devices::vector(&gpu, &[2f32, 3.0]);
+            for products in 0..2 {
+                assert_eq!((pair.matmul(&pair)?.item()?, crate::devices::counter(&gpu, "cublas_products")), (13.0, products));
+            }
+            Ok(())
+        });
+    }
+
     fn products_go_on_with_one_warning_when_cublas_cannot_start() {
         stand_in::run("fail=cublasCreate_v2:1:999", || {
             let pair = crate::devices::vector(&super::host_with(&[]).device("cuda")?, &[2f32, 3.0]);
             let logs = logs_of(|| (0..2).for_each(|_| assert_eq!(pair.matmul(&pair).unwrap().item(), Ok(13.0))));
-            assert_eq!(logs.matches("slower kernel: cublasCreate_v2 gave CUBLAS_STATUS_EXECUTION_FAILED").count(), 1, "{logs}");
+            assert_eq!(logs.matches("slower kernel: cublasCreate_v2 gave the status 13").count(), 1, "{logs}");
             Ok(())
         });
     }

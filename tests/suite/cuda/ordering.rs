@@ -25,19 +25,16 @@ with_tools! {
 
     fn tensors_go_from_gpu_to_gpu_without_the_host() {
         stand_in::run("", || {
-            for (peers, grants) in [(0, 0), (1, 2)] {
-                stand_in::set(&format!("peers={peers}"));
-                let host = host_with(&[("cuda.spare", "0")]);
-                let gpus = [host.device("cuda:0")?, host.device("cuda:1")?];
-                let (mut tensor, before) = (vector(&gpus[0], &[1, 2, 3]), (stand_in::waits(), stand_in::count("cuMemcpyDtoHAsync_v2")));
-                for hop in 1..=5 {
-                    tensor = tensor.neg()?.to(&gpus[hop % 2])?;
-                }
-                assert_eq!((stand_in::waits(), stand_in::count("cuMemcpyDtoHAsync_v2")), before);
-                // The first GPU runs ahead, as far as it can.
-                gpus[0].wait()?;
-                assert_eq!((tensor.to_vec()?, stand_in::count("cuMemPoolSetAccess")), (vec![-1, -2, -3], grants));
+            let host = host_with(&[("cuda.spare", "0")]);
+            let gpus = [host.device("cuda:0")?, host.device("cuda:1")?];
+            let (mut tensor, waits) = (vector(&gpus[0], &[1, 2, 3]), stand_in::waits());
+            for hop in 1..=5 {
+                tensor = tensor.neg()?.to(&gpus[hop % 2])?;
             }
+            assert_eq!((stand_in::waits(), stand_in::count("cuMemcpyPeerAsync")), (waits, 5));
+            // The first GPU runs ahead, as far as it can.
+            gpus[0].wait()?;
+            assert_eq!(tensor.to_vec()?, [-1, -2, -3]);
             Ok(())
         });
     }

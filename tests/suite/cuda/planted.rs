@@ -108,7 +108,7 @@ with_tools! {
             scratch.command("cp").arg("-a").args([stand_in::directory(), &plugin_directory().join("kernels")]).arg(".").succeeds();
             let source = std::fs::read_to_string(scratch.path("kernels").join(file)).unwrap();
             assert!(source.contains(old), "{file} no longer has {old:?}");
-            scratch.write(&format!("kernels/{file}"), source.replacen(old, new, 1));
+            scratch.write(format!("kernels/{file}"), source.replacen(old, new, 1));
             stand_in::make(&scratch.path("stand-in")).env("KERNELS", scratch.path("kernels")).succeeds();
             assert_caught(&scratch.path("stand-in"), "", case, words);
         }

@@ -54,12 +54,13 @@ const SPECIAL: [f64; 11] =
 #[test]
 fn its_double_precision_functions_are_near_those_of_the_c_library() -> Result<()> {
     type Function = fn(&Tensor<f64>) -> Result<Tensor<f64>>;
+    type Reference = fn(f64) -> f64;
     let everywhere = (0..=u64::MAX).step_by(0x5851_f42d_4c95).map(f64::from_bits);
     let usual = (-75_000..75_000).flat_map(|step| [0.01, 3e-5].map(|unit| f64::from(step) * unit));
     let inputs: Vec<_> =
         everywhere.chain(usual).chain(SPECIAL.iter().flat_map(|x| [*x, -x])).collect();
     let tensor = vector(&host().device("cpu")?, &inputs);
-    let table: [(&str, Function, fn(f64) -> f64); _] = [
+    let table: [(&str, Function, Reference); _] = [
         ("exp", Tensor::exp, f64::exp),
         ("log", Tensor::log, f64::ln),
         ("tanh", Tensor::tanh, f64::tanh),

@@ -53,25 +53,35 @@ pub(super) fn broadcast<A: Pod + Sync, B: Pod + Sync, Out: Send>(
     by_runs(run, inputs, shape, output, &|a, b, output| {
         run.vectorised(
             #[inline(always)]
-            move || match (a, b) {
-                (a, &[b]) => {
-                    for (out, a) in output.iter_mut().zip(a) {
-                        *out = combine(*a, b);
-                    }
-                }
-                (&[a], b) => {
-                    for (out, b) in output.iter_mut().zip(b) {
-                        *out = combine(a, *b);
-                    }
-                }
-                (a, b) => {
-                    for ((out, a), b) in output.iter_mut().zip(a).zip(b) {
-                        *out = combine(*a, *b);
-                    }
-                }
-            },
+            move || combine_run(a, b, output, combine),
         );
     })
+}
+
+#[inline(always)]
+fn combine_run<A: Pod, B: Pod, Out>(
+    a: &[A],
+    b: &[B],
+    output: &mut [Out],
+    combine: impl Fn(A, B) -> Out,
+) {
+    match (a, b) {
+        (a, &[b]) => {
+            for (out, a) in output.iter_mut().zip(a) {
+                *out = combine(*a, b);
+            }
+        }
+        (&[a], b) => {
+            for (out, b) in output.iter_mut().zip(b) {
+                *out = combine(a, *b);
+            }
+        }
+        (a, b) => {
+            for ((out, a), b) in output.iter_mut().zip(a).zip(b) {
+                *out = combine(*a, *b);
+            }
+        }
+    }
 }
 
 fn combining<T: Pod + Sync, Out: Pod + Send>(
@@ -155,14 +165,20 @@ fn float_power<T: Float>() -> Result<Kernel> {
         [two] if *two == T::ONE + T::ONE => {
             broadcast(run, [&inputs[0], &inputs[0]], shape, output, T::times)
         }
-        _ => broadcast(
-            run,
-            [&inputs[0], &inputs[1]],
-            shape,
-            output,
-            #[inline(always)]
-            |x: T, y| x.pow(y),
-        ),
+        _ => by_runs(run, [&inputs[0], &inputs[1]], shape, output, &|a, b, output| {
+            run.widely_vectorised(
+                #[inline(always)]
+                move || {
+                    combine_run(
+                        a,
+                        b,
+                        output,
+                        #[inline(always)]
+                        |x: T, y| x.pow(y),
+                    )
+                },
+            );
+        }),
     })
 }
 

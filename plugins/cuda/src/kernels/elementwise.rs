@@ -128,16 +128,16 @@ pub(super) fn div(_: &OpRequest) -> Result<Kernel> {
 pub(super) fn pow(_: &OpRequest) -> Result<Kernel> {
     giving(|run, inputs, spec| {
         let (base, exponent) = (inputs[0].dtype, inputs[1].dtype);
-        let (common, fault) = match (base.is_float(), exponent.is_float()) {
-            (false, false) => (DType::I64, run.fault()?),
-            _ if base == exponent => (base, 0),
-            _ => (DType::F64, 0),
+        // The flag says that an integer exponent is signed, or that a float result is to become an integer.
+        let (common, flag, fault) = match (base.is_float(), exponent.is_float()) {
+            (false, false) => (DType::I64, exponent != DType::U64, run.fault()?),
+            _ if base == exponent => (base, false, 0),
+            (is_float, _) => (DType::F64, !is_float, 0),
         };
         let operands = [run.converted(&inputs[0], common)?, run.converted(&inputs[1], common)?];
-        let (entry, is_signed) =
-            (Entry(Module::Binary, "power", type_name(common)), exponent != DType::U64);
+        let entry = Entry(Module::Binary, "power", type_name(common));
         let wide = TensorSpec::new(common, spec.shape);
-        let power = run.map_watched(entry, is_signed.into(), fault, &operands.each_ref(), wide)?;
+        let power = run.map_watched(entry, flag.into(), fault, &operands.each_ref(), wide)?;
         run.converted(&power, spec.dtype)
     })
 }

@@ -8,7 +8,7 @@ use crate::modules::{Entry, Module};
 use crate::stream::Address;
 use bytemuck::{Pod, Zeroable};
 use plugdock_sdk::log::Level;
-use plugdock_sdk::{DType, OpRequest, Result, TensorSpec};
+use plugdock_sdk::{Code, DType, OpRequest, Result, TensorSpec};
 
 /// The side of the square that one block computes.
 const SIDE: usize = 64;
@@ -41,6 +41,10 @@ impl Run<'_> {
         if gemm.suits_cublas() && std::mem::take(&mut self.queue.may_load_blas) {
             match Blas::new(&self.gpu.stream, self.current) {
                 Ok(blas) => self.queue.blas = Some(blas),
+                // There may be room next time.
+                Err(error) if error.code() == Code::ResourceExhausted => {
+                    self.queue.may_load_blas = true
+                }
                 Err(error) => {
                     let text = format!("matrix products use a slower kernel: {}", error.message());
                     self.note = Some((Level::Warn, text));

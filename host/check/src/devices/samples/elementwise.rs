@@ -95,7 +95,6 @@ fn power(source: &mut Source) -> Vec<Sample> {
     let mut samples = if dtype.is_float() { binary(source, "Pow") } else { Vec::new() };
     for exponents in T::ALL.iter().copied().filter(|other| ![T::BOOL, T::COMPLEX64].contains(other))
     {
-        // No whole result, which a slightly low one would be rounded down from.
         let (bases, powers): (&[f64], &[f64]) = match integer_range(exponents).0 {
             _ if exponents.is_float() => (&[2.0, 3.0, 5.0, 7.0], &[-0.5, 0.5, 1.5, 2.5]),
             0 => (&[-3.0, -1.0, 0.0, 1.0, 2.0, 7.0], &[0.0, 1.0, 2.0, 3.0, 22.0]),
@@ -113,11 +112,11 @@ fn power(source: &mut Source) -> Vec<Sample> {
         "Pow",
         [source.picked(dtype, &[2, 19], &[-3.0, 0.0, 11.0]), Array::of(dtype, &[], &[2.0])],
     ));
-    samples.retain(|sample| {
-        dtype.is_float()
-            || !sample.inputs[1].dtype.is_float()
-            || sample.inputs[1].values.iter().all(|power| power.real().fract() != 0.0)
-    });
+    // An integer result that is whole must not be rounded down from a slightly low one.
+    samples.push(Sample::new(
+        "Pow",
+        [Array::of(dtype, &[3], &[3.0, 9.0, 19.0]), Array::of(T::F32, &[3], &[1.0, 0.5, 3.0])],
+    ));
     samples
 }
 
