@@ -22,12 +22,18 @@ template <class T> INLINE void softmax(const Softmax &job) {
         i64 length = is_real ? job.lines.length : 0, start = is_real ? start_of(job.lines, line) : 0;
         auto at = [&](i64 position) { return widen(static_cast<const T *>(job.input)[start + position * job.lines.inner]); };
         // A NaN spreads through the sum.
-        W greatest = lowest<W>(), total = 0;
+        W greatest = lowest<W>();
         FOR_EACH_ELEMENT(position, team, length) greatest = fmax(greatest, at(position));
         greatest = team.merged(greatest, [](W a, W b) { return fmax(a, b); });
-        FOR_EACH_ELEMENT(position, team, length) total += exponential(at(position) - greatest);
-        total = team.merged(total, [](W a, W b) { return a + b; });
-        W correction = job.is_log ? log(total) : 1 / total;
+        // The greatest's own 1 is kept apart, since beside it a small sum of the others would be lost.
+        struct Sums { W ones, others; } sums = {};
+        FOR_EACH_ELEMENT(position, team, length) {
+            W term = exponential(at(position) - greatest);
+            sums.ones += term == 1 ? term : 0;
+            sums.others += term == 1 ? 0 : term;
+        }
+        sums = team.merged(sums, [](Sums a, Sums b) { return Sums{a.ones + b.ones, a.others + b.others}; });
+        W correction = job.is_log ? log1p(sums.others + (sums.ones - 1)) : 1 / (sums.others + sums.ones);
         FOR_EACH_ELEMENT(position, team, length) {
             W shifted = at(position) - greatest;
             static_cast<T *>(job.output)[start + position * job.lines.inner] =
