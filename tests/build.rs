@@ -6,6 +6,8 @@ use std::process::Command;
 fn main() {
     for (flag, variable) in [
         ("has_python", "PLUGDOCK_TEST_PYTHON"),
+        ("has_tree", "PLUGDOCK_TEST_TREE"),
+        ("has_package", "PLUGDOCK_TEST_PACKAGE"),
         ("has_model", "PLUGDOCK_TEST_MODEL"),
         ("full", "PLUGDOCK_TEST_DIST"),
         ("has_minio", "PLUGDOCK_TEST_MINIO"),
@@ -25,6 +27,7 @@ fn main() {
     };
     declare("has_mounts", succeeds("unshare -rm mount -t tmpfs none ."));
     declare("has_cuda_driver", succeeds("/sbin/ldconfig -p | grep -q libcuda.so"));
+    declare("has_valgrind", succeeds("valgrind --version"));
     let xfs = "truncate -s 300M disk && mkfs.xfs -f disk && unshare -m mount -o loop disk .; ok=$?; rm -f disk; exit $ok";
     declare("has_xfs", succeeds(xfs));
 }

@@ -16,13 +16,13 @@ pub(crate) const JOB: &str = "PLUGDOCK_BENCH_JOB";
 const MIB: usize = 1 << 20;
 const ROUNDS: usize = 5;
 
-struct Cloud<'a> {
-    bench: &'a Bench,
-    endpoint: String,
+pub(crate) struct Cloud<'a> {
+    pub(crate) bench: &'a Bench,
+    pub(crate) endpoint: String,
 }
 
 impl Cloud<'_> {
-    fn command(&self, program: &Path, line: &str) -> Command {
+    pub(crate) fn command(&self, program: &Path, line: &str) -> Command {
         let mut command = Command::new(program);
         command
             .args(line.split_whitespace())
@@ -82,7 +82,7 @@ impl Cloud<'_> {
     }
 }
 
-fn minio(bench: &Bench) -> Installed {
+pub(crate) fn minio(bench: &Bench) -> Installed {
     Installed::minio(&bench.dist.join("../servers"), &bench.path("minio"))
 }
 

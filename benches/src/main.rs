@@ -8,6 +8,7 @@ mod discovery;
 mod measure;
 #[path = "../null/src/null.rs"]
 mod null;
+mod python;
 
 use anyhow::{Context, Result};
 use plugdock::sdk;
@@ -52,6 +53,9 @@ const ALL: &[(&str, Benchmark)] = &[
     ("device-minilm", devices::minilm),
     ("cloud-speed", cloud::speed),
     ("cloud-memory", cloud::memory),
+    ("python-start", python::start),
+    ("python-op", python::op),
+    ("python-parquet", python::parquet),
 ];
 
 fn main() -> Result<()> {

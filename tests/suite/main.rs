@@ -5,6 +5,7 @@ mod cloud;
 mod compliance;
 mod cuda;
 mod devices;
+mod embedding;
 mod files;
 mod loading;
 mod posix;

@@ -11,23 +11,29 @@ const PLUGINS: [&str; 5] = ["posix", "cpu", "cloud", "logging", "cuda"];
 
 /// Builds and stages everything. The command has no built-in plugin, so it really loads the libraries.
 pub(crate) fn stage() -> Result<PathBuf> {
-    let mut build =
-        cargo(["build", "--release", "--locked", "--no-default-features", "-p", "plugdock-cli"]);
+    let mut build = cargo(["build", "--release", "--locked", "--no-default-features"]);
+    build.args(["-p", "plugdock-cli", "-p", "plugdock-c"]);
     build.args(PLUGINS.map(|name| format!("--package=plugdock-{name}-plugin"))).run()?;
-    let (built, staged) = (target()?.join("release"), target()?.join("dist"));
+    lay_out(&target()?.join("release"), target()?.join("dist"))
+}
+
+/// The same tree from the workspace's debug build, for the tests that cannot wait for a release.
+pub(crate) fn stage_debug() -> Result<PathBuf> {
+    lay_out(&target()?.join("debug"), target()?.join("debug/dist"))
+}
+
+fn lay_out(built: &Path, staged: PathBuf) -> Result<PathBuf> {
     if staged.exists() {
         fs::remove_dir_all(&staged)?;
     }
     install(&built.join("plugdock"), &staged.join("bin"), 0o755)?;
     for name in PLUGINS {
-        install(
-            &built.join(format!("libplugdock_{name}_plugin.so")),
-            &staged.join("lib/plugdock"),
-            0o755,
-        )?;
+        let library = built.join(format!("libplugdock_{name}_plugin.so"));
+        install(&library, &staged.join("lib/plugdock"), 0o755)?;
     }
     install(&root().join("abi/raw/include/plugdock_plugin.h"), &staged.join("include"), 0o644)?;
     install(&root().join("LICENSE"), &staged, 0o644)?;
+    crate::c_library::stage(built, &staged)?;
     Ok(staged)
 }
 

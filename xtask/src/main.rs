@@ -1,10 +1,12 @@
 //! `cargo xtask`: building, testing and measuring plugdock.
 
+mod c_library;
 mod dist;
 mod gpu_bundle;
 mod python;
 mod servers;
 mod shell;
+mod wheel;
 
 use anyhow::{Context, Result};
 use shell::{Run, cargo, root};
@@ -17,9 +19,10 @@ cargo xtask run -- ARGUMENTS...     build everything, and run plugdock
 cargo xtask test [--full] [FILTER]  set up and run the tests; --full adds the slow ones
 cargo xtask lint                    rustfmt, clippy, rustdoc, ruff and mypy
 cargo xtask dist                    stage target/dist, and pack it
+cargo xtask wheel                   build the Python wheel in target/wheels
 cargo xtask bench [FILTER]          measure the staged build against its peers
 cargo xtask gpu-bundle              make target/gpu-bundle, to check and measure a real GPU
-cargo xtask generate                regenerate plugdock_plugin.h, docs/ops.md and the PTX";
+cargo xtask generate                regenerate the C headers, docs/ops.md and the PTX";
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
@@ -30,6 +33,7 @@ fn main() -> ExitCode {
         Some("test") => test(&rest),
         Some("lint") => lint(),
         Some("dist") => dist::stage().and_then(|staged| dist::pack(&staged)),
+        Some("wheel") => wheel::build().map(|wheel| println!("{}", wheel.display())),
         Some("bench") => bench(&rest),
         Some("gpu-bundle") => dist::stage().and_then(|staged| gpu_bundle::make(&staged)),
         Some("generate") => generate(),
@@ -70,6 +74,9 @@ fn test(arguments: &[OsString]) -> Result<()> {
             command.env(variable, servers::directory()?);
         }
     }
+    cargo(["build", "--workspace", "--locked"]).run()?;
+    command.env("PLUGDOCK_TEST_TREE", dist::stage_debug()?);
+    command.env("PLUGDOCK_TEST_PACKAGE", wheel::unpacked_debug()?);
     if !full.is_empty() {
         let staged = dist::stage()?;
         gpu_bundle::make(&staged)?;
@@ -117,6 +124,10 @@ fn bench(filters: &[OsString]) -> Result<()> {
         .arg(shell::target()?.join("candle"))
         .run()?;
     }
+    if wants("python") {
+        wheel::install_for_benchmarks()?;
+        servers::minio()?;
+    }
     if wants("cloud") {
         python::peers()?;
         anyhow::ensure!(
@@ -134,6 +145,8 @@ fn generate() -> Result<()> {
         .run()?;
     let text = cargo(["run", "--quiet", "-p", "plugdock-header"]).read()?;
     std::fs::write(root().join("abi/raw/include/plugdock_plugin.h"), text)?;
+    let text = cargo(["run", "--quiet", "-p", "plugdock-header", "embedding"]).read()?;
+    std::fs::write(root().join("host/capi/include/plugdock.h"), text)?;
     let text = cargo(["run", "--quiet", "-p", "plugdock", "--example", "op_reference"]).read()?;
     Ok(std::fs::write(root().join("docs/ops.md"), text)?)
 }

@@ -27,7 +27,7 @@ fn install(installer: &str, program: &str, arguments: &[&str]) -> Result<bool> {
     Command::new(installer).args(arguments).current_dir(directory).run().map(|()| true)
 }
 
-fn from_conda_forge(prefix: &str, program: &str, package: &str) -> Result<bool> {
+fn from_conda_forge(prefix: &str, program: &str, packages: &[&str]) -> Result<bool> {
     let arguments = [
         "create",
         "--quiet",
@@ -37,17 +37,24 @@ fn from_conda_forge(prefix: &str, program: &str, package: &str) -> Result<bool> 
         "conda-forge",
         "--prefix",
         &format!("./{prefix}"),
-        package,
     ];
-    install("micromamba", &format!("{prefix}/bin/{program}"), &arguments)
+    install("micromamba", &format!("{prefix}/bin/{program}"), &[&arguments, packages].concat())
 }
 
 pub(crate) fn minio() -> Result<bool> {
-    from_conda_forge("conda", "minio", "minio-server")
+    from_conda_forge("conda", "minio", &["minio-server"])
 }
 
 pub(crate) fn s5cmd() -> Result<bool> {
-    from_conda_forge("s5cmd", "s5cmd", "s5cmd")
+    from_conda_forge("s5cmd", "s5cmd", &["s5cmd"])
+}
+
+/// PyPI's PyTorch would bring gigabytes of CUDA along.
+pub(crate) fn python_with_pytorch() -> Result<PathBuf> {
+    let is_installed =
+        from_conda_forge("pytorch-cpu", "python", &["python=3.13", "pip", "pytorch-cpu"])?;
+    anyhow::ensure!(is_installed, "the Python benchmarks need micromamba");
+    Ok(directory()?.join("pytorch-cpu/bin/python"))
 }
 
 pub(crate) fn azurite() -> Result<bool> {

@@ -1041,6 +1041,12 @@ struct PlugdockDeviceTable {
                         const PlugdockTensorSpec *spec,
                         const PlugdockMemory *memory,
                         const PlugdockTensor **tensor);
+  // Waits for a tensor that is in host memory, and gives those very bytes, read-only. The caller releases
+  // the memory, and keeps a reference to the tensor until then. Null: its tensors are elsewhere.
+  PlugdockCode (*lend)(void *device,
+                       const PlugdockCall *call,
+                       const PlugdockTensor *tensor,
+                       PlugdockMemory *memory);
   // Makes one tensor of this device from one tensor of each device that it wraps.
   PlugdockCode (*pack)(void *device,
                        const PlugdockCall *call,

@@ -98,6 +98,9 @@ growable! {
         /// Makes a tensor of read-only host memory of the right size, without copying it. The memory is
         /// the callee's to release, also after a failure. Fallback: a copy.
         pub adopt: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, spec: *const TensorSpec, memory: *const Memory, tensor: *mut *const Tensor) -> Code>,
+        /// Waits for a tensor that is in host memory, and gives those very bytes, read-only. The caller releases
+        /// the memory, and keeps a reference to the tensor until then. Null: its tensors are elsewhere.
+        pub lend: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, tensor: *const Tensor, memory: *mut Memory) -> Code>,
         /// Makes one tensor of this device from one tensor of each device that it wraps.
         pub pack: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, parts: *const *const Tensor, count: usize, tensor: *mut *const Tensor) -> Code>,
         /// Asked when an op has a tensor of this device among its inputs, and neither the caller nor a

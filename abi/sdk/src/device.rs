@@ -121,6 +121,12 @@ pub trait Device: Send + Sync + 'static {
         unimplemented()
     }
 
+    /// Waits for a tensor that is in host memory, and gives those very bytes, so that others can share them.
+    /// What is returned may hold a clone of the tensor.
+    fn lend(&self, call: &Call, tensor: &Tensor) -> Result<HostMemory> {
+        unimplemented()
+    }
+
     /// Makes one tensor of this device from one tensor of each device that it wraps.
     fn pack(&self, call: &Call, parts: &[Tensor]) -> Result<Tensor> {
         unimplemented()

@@ -157,7 +157,7 @@ pub(crate) unsafe fn read_request<T: Growable>(source: *const T) -> Result<T> {
 ///
 /// `target` is null, or points to a writable struct of this kind that is as long as it says.
 #[inline]
-pub(crate) unsafe fn write<T: Growable>(target: *mut T, value: &T) -> Result<()> {
+pub unsafe fn write<T: Growable>(target: *mut T, value: &T) -> Result<()> {
     check_span(target, 1)?;
     const SIZE_FIELD: usize = size_of::<usize>();
     // SAFETY: the caller's promise; at most the smaller of the two sizes is written.

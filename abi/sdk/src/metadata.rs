@@ -145,6 +145,11 @@ impl Metadata {
         Some(&self.0.version[..self.0.version_len]).filter(|version| !version.is_empty())
     }
 
+    /// The C form.
+    pub fn to_raw(&self) -> abi::Metadata {
+        self.0
+    }
+
     fn known<T>(&self, bit: u32, value: T) -> Option<T> {
         (self.0.known & bit != 0).then_some(value)
     }

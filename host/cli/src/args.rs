@@ -24,6 +24,10 @@ struct CommandLine {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Host options")]
 pub(crate) struct HostOptions {
+    #[arg(skip)]
+    pub(crate) program: PathBuf,
+    #[arg(skip)]
+    pub(crate) plugin_directory: Option<PathBuf>,
     /// Load this library; its plugins outrank all others
     #[arg(long = "plugin", value_name = "LIB")]
     pub(crate) plugins: Vec<PathBuf>,
@@ -252,8 +256,8 @@ pub(crate) fn grammar() -> clap::Command {
     CommandLine::command().mut_subcommands(HostOptions::augment_args)
 }
 
-pub(crate) fn parse() -> (HostOptions, Command) {
-    let matches = grammar().get_matches();
+pub(crate) fn parse(arguments: &[std::ffi::OsString]) -> (HostOptions, Command) {
+    let matches = grammar().get_matches_from(arguments);
     let CommandLine { command, mut options } =
         CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if let Some((_, matches)) = matches.subcommand() {

@@ -4,7 +4,6 @@ use crate::output::printable;
 use crate::{progress, signals};
 use plugdock::{Code, Error, Result};
 use std::io::{self, Write};
-use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use tracing::Level;
 
@@ -31,8 +30,8 @@ pub(crate) fn each<T>(items: impl IntoIterator<Item = T>, mut work: impl FnMut(T
     }
 }
 
-pub(crate) fn exit_code() -> ExitCode {
-    if FAILED.load(Ordering::Relaxed) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+pub(crate) fn exit_code() -> u8 {
+    FAILED.load(Ordering::Relaxed).into()
 }
 
 pub(crate) fn start_logging(verbosity: u8) {

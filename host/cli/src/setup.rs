@@ -18,8 +18,16 @@ pub(crate) fn host(options: &HostOptions) -> Result<Host> {
     // SAFETY: the user vouches for a library by naming it, or by installing it on the search path.
     unsafe {
         options.plugins.iter().try_for_each(|library| host.load(library).map(drop))?;
-        host.discover(plugdock::search_path());
+        host.discover(plugdock::search_path().into_iter().chain(options.plugin_directory.clone()));
     }
+    register_builtins(&host)?;
+    host.check_options()?;
+    Ok(host)
+}
+
+/// Those of the first-party plugins that are linked in.
+#[cfg_attr(not(feature = "builtin"), allow(unused_variables))]
+pub fn register_builtins(host: &Host) -> Result<()> {
     #[cfg(feature = "builtin")]
     for plugin in [
         &plugdock_posix::PLUGIN,
@@ -30,11 +38,11 @@ pub(crate) fn host(options: &HostOptions) -> Result<Host> {
     ] {
         host.register_builtin(plugin)?;
     }
-    host.check_options()?;
-    Ok(host)
+    Ok(())
 }
 
-fn default_config() -> Option<PathBuf> {
+/// The config file that is used when none is named.
+pub fn default_config() -> Option<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let absolute = |name| variable(name).filter(|path| path.is_absolute());
     variable("PLUGDOCK_CONFIG").or_else(|| {

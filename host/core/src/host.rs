@@ -42,7 +42,7 @@ impl Drop for Owner {
 }
 
 /// Gathers a host's options. Those given one by one outrank the environment, which outranks the file.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct HostBuilder {
     options: Vec<(String, String)>,
     environment: bool,
@@ -139,17 +139,32 @@ impl Host {
 
     /// Registers a plugin that is linked into this program, after the checks that a library gets.
     pub fn register(&self, plugin: &'static sdk::Plugin) -> Result<()> {
-        self.add_linked(plugin, Origin::Explicit)
+        self.add_linked(Library::linked(plugin), Origin::Explicit)
+    }
+
+    /// As [`Host::register`], for a plugin in any language, given as its two symbols.
+    ///
+    /// # Safety
+    ///
+    /// `manifest` is a constant that ends in its end record, and the plugin is as [`Host::load`] requires.
+    #[allow(unsafe_code)]
+    pub unsafe fn register_symbols(
+        &self,
+        manifest: std::ptr::NonNull<u8>,
+        entry: sdk::abi::EntryFn,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.add_linked(unsafe { Library::of_symbols(manifest, entry) }, Origin::Explicit)
     }
 
     /// As [`Host::register`], but with the rank of a discovered plugin, so that one of the same name
     /// that was discovered earlier wins.
     pub fn register_builtin(&self, plugin: &'static sdk::Plugin) -> Result<()> {
-        self.add_linked(plugin, Origin::BuiltIn)
+        self.add_linked(Library::linked(plugin), Origin::BuiltIn)
     }
 
-    fn add_linked(&self, plugin: &'static sdk::Plugin, origin: Origin) -> Result<()> {
-        let added = Library::linked(plugin).and_then(|library| self.add(library, origin));
+    fn add_linked(&self, library: Result<Library>, origin: Origin) -> Result<()> {
+        let added = library.and_then(|library| self.add(library, origin));
         added.map(drop).map_err(|error| error.context("cannot register a linked plugin"))
     }
 

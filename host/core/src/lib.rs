@@ -17,13 +17,14 @@
 //! # }
 //! ```
 //!
-//! Plugins' log lines, and the host's own, go to [`tracing`].
+//! Plugins' log lines, and the host's own, go to [`tracing`], or through [`forward_logs`] to a function.
 
 mod devices;
 pub mod eager;
 mod files;
 mod host;
 mod instances;
+mod logs;
 pub mod ops;
 mod options;
 mod plugins;
@@ -34,6 +35,7 @@ mod suggest;
 pub use devices::{Device, DeviceName, DeviceType, PreparedOp};
 pub use files::{AsUri, Entry, File, FileWriter, Files, FilesystemInstance, Uri};
 pub use host::{Host, HostBuilder};
+pub use logs::forward_logs;
 pub use plugdock_sdk as sdk;
 pub use plugdock_sdk::{
     Attribute, Capabilities, Code, DType, DeviceInfo, Durability, Error, Kind, MemoryStats,

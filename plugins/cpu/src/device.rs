@@ -55,4 +55,14 @@ impl Device for Cpu {
     fn adopt(&self, _: &Call, spec: TensorSpec, memory: HostMemory) -> Result<Tensor> {
         self.0.memory.adopt(spec, memory)
     }
+
+    fn lend(&self, _: &Call, tensor: &Tensor) -> Result<HostMemory> {
+        struct Lent(Tensor);
+        impl AsRef<[u8]> for Lent {
+            fn as_ref(&self) -> &[u8] {
+                elements(&self.0).unwrap_or_default()
+            }
+        }
+        Ok(Arc::new(Lent(tensor.clone())))
+    }
 }

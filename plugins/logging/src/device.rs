@@ -51,6 +51,10 @@ impl Device for Logging {
         self.0.receive("the host", || self.0.inner.adopt(call, spec, memory))
     }
 
+    fn lend(&self, call: &Call, tensor: &Tensor) -> Result<HostMemory> {
+        self.0.inner.lend(call, unwrapped(tensor)?)
+    }
+
     fn copy_from_device(&self, call: &Call, source: &Tensor) -> Result<Tensor> {
         self.0.receive(source.device_name(), || self.0.inner.copy_from_device(call, source))
     }

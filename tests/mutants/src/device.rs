@@ -137,6 +137,16 @@ impl Device for Faulty {
         self.0.wrap(self.0.cpu.adopt(call, spec, memory)?, true)
     }
 
+    fn lend(&self, call: &Call, tensor: &Tensor) -> Result<HostMemory> {
+        self.0.report_error()?;
+        let memory = self.0.cpu.lend(call, &inner(tensor)?)?;
+        Ok(if self.0.is("lends-other-memory") {
+            Arc::new(vec![0; tensor.byte_len()])
+        } else {
+            memory
+        })
+    }
+
     fn list_ops(&self, call: &Call, ops: &mut OpList) -> Result<()> {
         self.0.cpu.list_ops(call, &mut |name, dtypes| {
             if self.0.is("hides-an-op") && name == "Erf" { Ok(()) } else { ops(name, dtypes) }

@@ -1,5 +1,4 @@
 mod describing;
-mod installing;
 mod reading;
 mod tensors;
 mod terminal;

@@ -91,7 +91,7 @@ fn data(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
-fn minio() -> &'static Installed {
+pub fn minio() -> &'static Installed {
     static SERVER: OnceLock<Installed> = OnceLock::new();
     SERVER.get_or_init(|| Installed::minio(&tools("PLUGDOCK_TEST_MINIO"), &data("minio")))
 }

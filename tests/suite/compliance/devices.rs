@@ -5,7 +5,7 @@ use crate::support::*;
 use serde_json::Value;
 
 /// Each fault of `tests/mutants`, a case that it fails, and words from what the case then says.
-const FAULTS: [(&str, &str, &str); 43] = [
+const FAULTS: [(&str, &str, &str); 44] = [
     ("gelu-is-always-approximate", "op/Gelu", "elements are wrong"),
     ("argmax-takes-the-last", "op/ArgMax", "elements are wrong"),
     ("gemm-ignores-beta", "op/Gemm", "beta"),
@@ -34,6 +34,7 @@ const FAULTS: [(&str, &str, &str); 43] = [
     ("copies-at-most-16-mib", "transfer/sizes", "byte 16777216"),
     ("reads-whole-words", "transfer/ranges", "guard"),
     ("reads-the-source-late", "transfer/source-is-borrowed", "an earlier tensor"),
+    ("lends-other-memory", "transfer/lent", "the lent memory"),
     ("keeps-adopted-memory", "transfer/adopted", "still held"),
     ("runs-before-its-input", "order/chain", "elements are wrong"),
     ("one-output-buffer", "order/results-stay", "elements are wrong"),

@@ -113,7 +113,8 @@ pub fn assert_node_cases_pass(host: &plugdock::Host, device: &str) {
         .iter()
         .for_each(|case| *reasons.entry(case["reason"].as_str().unwrap()).or_insert(0) += 1);
     let (version, count) = (&CASES["version"], cases.len());
-    let line = format!("ONNX {version}: {count} node cases pass on {device:?}; left out: {reasons:?}\n");
+    let line =
+        format!("ONNX {version}: {count} node cases pass on {device:?}; left out: {reasons:?}\n");
     // Past the test harness's capture, so that every run reports it.
     std::io::stderr().write_all(line.as_bytes()).unwrap();
     for op in plugdock::ops::standard().iter().filter(|op| op.name() != "Conj") {

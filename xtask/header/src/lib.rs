@@ -1,6 +1,8 @@
 //! Generates `plugdock_plugin.h` from `plugdock-abi`, one section to a module, so that it reads from
 //! top to bottom.
 
+pub mod embedding;
+
 use anyhow::{Context, Result};
 use cbindgen::{Builder, Config, DocumentationStyle, Language, LineEndingStyle, Style};
 use std::fmt::Write;

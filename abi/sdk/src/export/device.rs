@@ -30,6 +30,7 @@ pub(super) static TABLE: abi::DeviceTable = {
     table.copy_from_device = Some(copy_from_device);
     table.allocate_staging = Some(allocate_staging);
     table.adopt = Some(adopt);
+    table.lend = Some(lend);
     table.pack = Some(pack);
     table.shall_pin = Some(shall_pin);
     table.summarize = Some(summarize);
@@ -100,6 +101,15 @@ entries! {
     fn adopt(spec: *const abi::TensorSpec, memory: *const abi::Memory, out: *mut Raw) {
         let memory = Arc::new(ForeignMemory::new(ffi::read(memory)?, ())?);
         ffi::set(out, || device.adopt(call, TensorSpec::from_raw(spec)?, memory).map(Tensor::into_raw))
+    }
+    fn lend(tensor: Raw, out: *mut abi::Memory) {
+        let mut raw = ffi::read(out)?;
+        let memory = device.lend(call, &*borrowed(tensor)?)?;
+        let bytes = (*memory).as_ref();
+        (raw.data, raw.len) = (bytes.as_ptr().cast_mut(), bytes.len());
+        raw.owner = handle(memory);
+        raw.release = Some(drop_boxed::<crate::HostMemory>);
+        ffi::write(out, &raw)
     }
     fn pack(parts: *const Raw, count: usize, out: *mut Raw) {
         ffi::set(out, || device.pack(call, all_borrowed(parts, count)?).map(Tensor::into_raw))

@@ -195,6 +195,17 @@ impl Device for Foreign {
         call_for_tensor!(self.adopt(call, &spec.to_raw(), &raw))
     }
 
+    fn lend(&self, call: &Call, tensor: &Tensor) -> Result<HostMemory> {
+        let mut raw = abi::Memory::EMPTY;
+        call!(self.lend(call, tensor.as_raw(), &mut raw))?;
+        // SAFETY: the block is ours to release, and is only read.
+        let memory = unsafe { ForeignMemory::new(raw, tensor.clone()) }?;
+        if raw.len != tensor.byte_len() {
+            return Err(ffi::breach("the device lent memory of another size"));
+        }
+        Ok(Arc::new(memory))
+    }
+
     fn pack(&self, call: &Call, parts: &[Tensor]) -> Result<Tensor> {
         call_for_tensor!(self.pack(call, parts.as_ptr().cast(), parts.len()))
     }

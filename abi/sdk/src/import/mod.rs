@@ -9,7 +9,7 @@ mod filesystem;
 mod sink;
 mod tables;
 
-pub use crate::ffi::{bytes, read, set, text};
+pub use crate::ffi::{bytes, read, set, text, write};
 pub use call::invoke;
 pub(crate) use device::{ForeignMemory, device, returning_tensor};
 pub use device::{create_device, enumerate_devices};

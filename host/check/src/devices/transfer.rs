@@ -148,6 +148,11 @@ pub(super) fn add(cases: &mut Cases) {
         "Adopted memory gives its bytes at any alignment, is left unchanged, and is released",
         adopted,
     );
+    cases.add(
+        "transfer/lent",
+        "Lent memory has the tensor's bytes, for as long as it is held",
+        lent,
+    );
     cases.add("transfer/past-4-gib", "Offsets have 64 bits", past_4_gib);
 }
 
@@ -177,6 +182,20 @@ fn adopted(rig: &Rig) -> Verdict {
             "the memory to be released with its tensor",
             "it is still held",
         )
+    })
+}
+
+fn lent(rig: &Rig) -> Verdict {
+    [0, 3, 70_001].into_iter().try_for_each(|len| {
+        let bytes = content("lent", len);
+        let memory = match rig.device.interface().lend(CALL, &upload(rig, &bytes)?) {
+            Err(error) if error.code() == Code::Unimplemented => {
+                return skip("the device lends no memory");
+            }
+            memory => memory?,
+        };
+        let _successor = upload(rig, &vec![0; len])?;
+        same_bytes("the lent memory", (*memory).as_ref(), &bytes)
     })
 }
 

@@ -62,6 +62,11 @@ impl Device {
         &self.0.0.scope.plugin.manifest.name
     }
 
+    /// The host that it belongs to. Once the embedder has dropped that, it keeps no instance that it makes.
+    pub fn host(&self) -> &Host {
+        &self.0.0.scope.host
+    }
+
     /// What its plugin says of it.
     pub fn info(&self) -> &DeviceInfo {
         &self.0.0.info
@@ -139,10 +144,6 @@ impl Device {
 
 /// What placement needs to know.
 impl Device {
-    pub(crate) fn host(&self) -> &Host {
-        &self.0.0.scope.host
-    }
-
     pub(crate) fn is_cpu(&self) -> bool {
         self.0.0.is_cpu
     }

@@ -234,6 +234,14 @@ impl Device for Checked {
         or_fallback(adopted, || self.upload(call, spec, (*memory).as_ref()))
     }
 
+    fn lend(&self, call: &Call, tensor: &Tensor) -> Result<HostMemory> {
+        self.attempt(call, format_args!("share {}", tensor.spec()), |device| {
+            self.check_owned(tensor)?;
+            set_fillable(tensor, false);
+            device.lend(call, tensor)
+        })
+    }
+
     fn pack(&self, call: &Call, parts: &[Tensor]) -> Result<Tensor> {
         parts.iter().for_each(|part| set_fillable(part, false));
         self.returning(call, format_args!("pack tensors"), None, |device| device.pack(call, parts))

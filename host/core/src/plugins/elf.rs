@@ -14,7 +14,7 @@ use std::path::Path;
 pub(super) const MANIFEST_PREFIX: &str = "plugdock_manifest_";
 pub(super) const ENTRY_PREFIX: &str = "plugdock_entry_";
 
-const MAX_MANIFEST: u64 = 1 << 20;
+pub(super) const MAX_MANIFEST: u64 = 1 << 20;
 const MAX_SYMBOL_TABLE: u64 = 256 << 20;
 const MAX_PLUGINS: usize = 256;
 

@@ -10,6 +10,7 @@ use plugdock_sdk::{self as sdk, Call, abi, export};
 use std::error::Error as _;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 pub(crate) struct Library {
@@ -22,6 +23,7 @@ pub(crate) struct Library {
 enum Source {
     File { path: PathBuf, raw: Vec<RawManifest> },
     Linked(&'static sdk::Plugin),
+    Symbols(abi::EntryFn),
 }
 
 impl Library {
@@ -42,6 +44,15 @@ impl Library {
         Self::checked(Source::Linked(plugin), vec![Manifest::parse(&export::manifest(plugin))?])
     }
 
+    /// # Safety
+    ///
+    /// See [`Host::register_symbols`](crate::Host::register_symbols).
+    pub(crate) unsafe fn of_symbols(manifest: NonNull<u8>, entry: abi::EntryFn) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let manifest = Manifest::parse(unsafe { manifest_at(manifest) })?;
+        Self::checked(Source::Symbols(entry), vec![manifest])
+    }
+
     fn checked(source: Source, manifests: Vec<Manifest>) -> Result<Self> {
         manifests.iter().try_for_each(Manifest::check)?;
         Ok(Self { source, manifests, tables: OnceLock::new() })
@@ -50,7 +61,7 @@ impl Library {
     pub(super) fn path(&self) -> Option<&Path> {
         match &self.source {
             Source::File { path, .. } => Some(path),
-            Source::Linked(_) => None,
+            Source::Linked(_) | Source::Symbols(_) => None,
         }
     }
 
@@ -70,6 +81,8 @@ impl Library {
         // Outside `get_or_init`, which is a lock. Entry functions may run more than once.
         let tables = match &self.source {
             Source::File { path, raw } => self.load(path, raw)?,
+            // SAFETY: whoever called `Library::of_symbols` vouched for it.
+            Source::Symbols(entry) => vec![unsafe { tables_of(*entry, &self.manifests[0]) }?],
             Source::Linked(plugin) => {
                 // SAFETY: the SDK's tables keep the contract.
                 vec![unsafe { table_rules::accept(&self.manifests[0], &export::table(plugin)) }?]
@@ -100,6 +113,26 @@ impl Library {
                 .map_err(|error| error.context(format_args!("plugin {}", manifest.name)))
         });
         each.collect()
+    }
+}
+
+/// A pointer has no size, so this goes from record to record. It stops at one that the parser will refuse.
+///
+/// # Safety
+///
+/// `start` is a constant manifest, or at least 16 bytes that do not begin as one does.
+unsafe fn manifest_at(start: NonNull<u8>) -> &'static [u8] {
+    const WORDS: usize = size_of::<[u32; 4]>();
+    // SAFETY: each record says how long it is, and the last that it is the last.
+    unsafe {
+        let words = |offset: usize| start.add(offset).cast::<[u32; 4]>().read_unaligned();
+        let ([magic, format, mut len, _], mut last) = (words(0), 0);
+        let mut goes_on = magic == abi::MANIFEST_MAGIC && format == abi::MANIFEST_FORMAT;
+        while goes_on && (WORDS..elf::MAX_MANIFEST as usize - last).contains(&(len as usize)) {
+            last += len as usize;
+            (len, goes_on) = (words(last)[0], words(last)[1] != abi::RECORD_END);
+        }
+        std::slice::from_raw_parts(start.as_ptr(), last + WORDS)
     }
 }
 
@@ -135,7 +168,17 @@ fn enter(library: &dl::Library, manifest: &Manifest) -> Result<Tables> {
         let entry = library
             .get::<abi::EntryFn>(format!("{ENTRY_PREFIX}{}", manifest.name))
             .map_err(loader_error)?;
-        let mut table = std::ptr::null();
+        tables_of(*entry, manifest)
+    }
+}
+
+/// # Safety
+///
+/// As for [`Library::read`].
+unsafe fn tables_of(entry: abi::EntryFn, manifest: &Manifest) -> Result<Tables> {
+    let mut table = std::ptr::null();
+    // SAFETY: the caller's promise.
+    unsafe {
         invoke(&Call::new(), |call| entry(call, &mut table))
             .map_err(|error| error.context("its entry function failed"))?;
         table_rules::accept(manifest, table)

@@ -66,8 +66,7 @@ fn configure(options: &HostOptions, checking: &Checking, library: &Path) -> Chec
 /// This run, without what picks its cases.
 fn command_line(options: &HostOptions, checking: &Checking, library: &Path) -> String {
     let text = |path: &Path| path.to_string_lossy().into_owned();
-    let program = std::env::args_os().next().map_or("plugdock".into(), |name| text(name.as_ref()));
-    let mut words = vec![program, "check".into(), text(library)];
+    let mut words = vec![text(&options.program), "check".into(), text(library)];
     let mut flag = |name: &str, value| words.extend([name.to_owned(), value]);
     options.plugins.iter().for_each(|path| flag("--plugin", text(path)));
     options.config.iter().for_each(|path| flag("--config", text(path)));

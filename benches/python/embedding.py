@@ -1,0 +1,105 @@
+"""The Python package beside its peers: embedding.py start|op|upload|parquet"""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+TABLE = "bucket/table.parquet"
+
+
+def compare(title: str, rounds: int, contenders: dict[str, Callable[[], float]]) -> None:
+    """They take turns. Ours is first."""
+    times = [[measure() for measure in contenders.values()] for _ in range(rounds)]
+    print(f"  {title}")
+    for index, name in enumerate(contenders):
+        seconds = statistics.median(row[index] for row in times)
+        ratio = statistics.median(row[0] / row[index] for row in times)
+        print(f"    {name}: {seconds * 1e3:.4g} ms (ours {ratio:.2f}x)", flush=True)
+
+
+def in_fresh_process(*arguments: str) -> float:
+    return float(subprocess.run([sys.executable, *arguments], check=True, stdout=-1).stdout)
+
+
+def start() -> None:
+    with open("small", "wb") as file:
+        file.write(bytes(4096))
+    lines = {
+        "plugdock": "import plugdock; plugdock.Host().open('small', 'rb').read()",
+        "fsspec": "import fsspec; fsspec.filesystem('file').open('small', 'rb').read()",
+    }
+    timed = "from time import perf_counter as now; start = now(); {}; print(now() - start)"
+    contenders: dict[str, Callable[[], float]] = {
+        name: partial(in_fresh_process, "-c", timed.format(line)) for name, line in lines.items()
+    }
+    compare("Import, and read a local file", 21, contenders)
+
+
+def op() -> None:
+    import plugdock
+    import torch
+
+    host = plugdock.Host()
+    ours, theirs = host.tensor(1.5, dtype="f32"), torch.tensor(1.5)
+
+    def timer(statement: str, **names: object) -> Callable[[], float]:
+        return lambda: timeit.timeit(statement, number=100_000, globals=names) / 100_000
+
+    for mine, peer in [("a + a",) * 2, ("a * 2.0",) * 2, ("lib.op('Add', a, a)", "lib.add(a, a)")]:
+        contenders = {
+            "plugdock": timer(mine, a=ours, lib=host),
+            "PyTorch": timer(peer, a=theirs, lib=torch),
+        }
+        compare(mine, 11, contenders)
+
+
+def upload() -> None:
+    import numpy
+    import plugdock
+    import pyarrow.parquet
+
+    rng = numpy.random.default_rng(0)
+    columns = {f"c{index}": rng.random(3_125_000) for index in range(20)}
+    with plugdock.Host().open(f"s3://{TABLE}", "wb") as file:
+        pyarrow.parquet.write_table(pyarrow.table(columns), file, use_dictionary=False)
+        print(f"  The file has {file.tell() / 1e6:.0f} MB, in pyarrow's default row groups")
+
+
+def read_parquet(client: str, which: str) -> None:
+    import fsspec
+    import pyarrow.dataset
+    import pyarrow.fs
+    import pyarrow.parquet
+
+    filesystem: Any
+    if client == "pyarrow":
+        endpoint = os.environ["AWS_ENDPOINT_URL"]
+        filesystem = pyarrow.fs.S3FileSystem(endpoint_override=endpoint, region="us-east-1")
+    elif client == "s3fs":
+        filesystem = fsspec.filesystem("s3")
+    else:
+        filesystem = fsspec.filesystem("plugdock", scheme="s3")
+    columns = ["c3", "c11"] if which == "two" else None
+    begun = time.perf_counter()
+    table = pyarrow.parquet.read_table(TABLE, columns=columns, filesystem=filesystem)
+    print(time.perf_counter() - begun)
+    assert table.shape == (3_125_000, 2 if columns else 20)
+
+
+def parquet() -> None:
+    for which, rounds in [("two", 5), ("all", 3)]:
+        contenders: dict[str, Callable[[], float]] = {
+            client: partial(in_fresh_process, __file__, "read_parquet", client, which)
+            for client in ["plugdock", "pyarrow", "s3fs"]
+        }
+        compare(f"Read {which} of the 20 columns", rounds, contenders)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,198 @@
+//! Hosts. A host is a set of plugins and their options. It starts with no plugin.
+
+use crate::arguments::*;
+use crate::errors::guarded;
+use plugdock::sdk::abi;
+use plugdock::{Host, HostBuilder};
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+fn change(
+    options: Option<&mut HostBuilder>,
+    change: impl FnOnce(HostBuilder) -> HostBuilder,
+) -> plugdock::Result<()> {
+    require!(options);
+    *options = change(std::mem::take(options));
+    Ok(())
+}
+
+/// Makes an empty set of options. One thread at a time may change it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_options_new(options: *mut *mut HostBuilder) -> abi::Code {
+    // SAFETY: the header's rules.
+    guarded(|| unsafe { give_new(options, "options", || Ok(Host::builder())) })
+}
+
+/// Sets an option, such as "s3.region". It outranks the environment, which outranks the file.
+#[unsafe(no_mangle)]
+pub extern "C" fn plugdock_options_set(
+    options: Option<&mut HostBuilder>,
+    name: Text,
+    value: Text,
+) -> abi::Code {
+    guarded(|| {
+        let (name, value) = (name.utf8("name")?, value.utf8("value")?);
+        change(options, |builder| builder.option(name, value))
+    })
+}
+
+/// Also takes options from the variables `PLUGDOCK_<SCHEME>_<KEY>`.
+#[unsafe(no_mangle)]
+pub extern "C" fn plugdock_options_use_environment(options: Option<&mut HostBuilder>) -> abi::Code {
+    guarded(|| change(options, HostBuilder::environment))
+}
+
+/// Also takes options from a TOML file.
+#[unsafe(no_mangle)]
+pub extern "C" fn plugdock_options_use_file(
+    options: Option<&mut HostBuilder>,
+    path: Text,
+) -> abi::Code {
+    guarded(|| {
+        path.path("path").and_then(|path| change(options, |builder| builder.config_file(path)))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn plugdock_options_free(options: Option<Box<HostBuilder>>) {
+    dispose(options);
+}
+
+/// Makes a host with a copy of these options.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_host_new(
+    options: Option<&HostBuilder>,
+    host: *mut *mut Host,
+) -> abi::Code {
+    // SAFETY: the header's rules.
+    guarded(|| unsafe { give_new(host, "host", || required(options, "options")?.clone().build()) })
+}
+
+/// Checks, loads and registers all the plugins in a library, or none of them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_host_load(host: Option<&Host>, library: Text) -> abi::Code {
+    // SAFETY: the caller vouches for the library.
+    guarded(|| unsafe { required(host, "host")?.load(library.path("library")?) }.map(drop))
+}
+
+/// Registers a plugin that is linked into this program, after the same checks. See `PLUGDOCK_REGISTER`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_host_register(
+    host: Option<&Host>,
+    manifest: *const c_void,
+    entry: Option<
+        unsafe extern "C" fn(
+            call: *const abi::Call,
+            table: *mut *const abi::PluginTable,
+        ) -> abi::Code,
+    >,
+) -> abi::Code {
+    guarded(|| {
+        let manifest = std::ptr::NonNull::new(manifest.cast_mut());
+        require!(host, manifest, entry);
+        // SAFETY: the caller vouches for the plugin.
+        unsafe { host.register_symbols(manifest.cast(), entry) }
+    })
+}
+
+/// Registers the plugins in a directory, or in one file, from their manifests. Each is loaded when it is first
+/// used. A file that is refused stops nothing, and `plugdock_host_list_plugins` says why.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_host_discover(
+    host: Option<&Host>,
+    absolute_path: Text,
+) -> abi::Code {
+    guarded(|| {
+        require!(host);
+        // SAFETY: the caller vouches for the libraries.
+        absolute_path.path("absolute_path").map(|path| unsafe { host.discover([path]) })
+    })
+}
+
+/// `plugdock` beside the shared library.
+fn own_plugins() -> Option<PathBuf> {
+    // SAFETY: zeros are a valid answer, and the name lasts as long as the library.
+    let name = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(own_plugins as *const c_void, &mut info);
+        CStr::from_ptr(Some(info.dli_fname).filter(|name| !name.is_null())?)
+    };
+    // Linked statically, it gives the program's name. A relative name depends on the working directory.
+    let library = Path::new(OsStr::from_bytes(name.to_bytes()));
+    let is_ours = library.file_name()?.as_bytes().starts_with(b"libplugdock.so");
+    (is_ours && library.is_absolute()).then(|| library.with_file_name("plugdock"))
+}
+
+/// Discovers the plugins where the `plugdock` command does, and then those that came with the shared library.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_host_discover_installed(host: Option<&Host>) -> abi::Code {
+    let places = || plugdock::search_path().into_iter().chain(own_plugins());
+    // SAFETY: the caller vouches for what is installed.
+    guarded(|| required(host, "host").map(|host| unsafe { host.discover(places()) }))
+}
+
+/// Checks the options against the registered plugins. Otherwise each is checked when its plugin is first used.
+#[unsafe(no_mangle)]
+pub extern "C" fn plugdock_host_check_options(host: Option<&Host>) -> abi::Code {
+    guarded(|| required(host, "host")?.check_options())
+}
+
+/// Gets something that is on offer, with a null `problem`; or something that is not, with a null `description`.
+pub type Listing = Option<
+    unsafe extern "C" fn(
+        user: *mut c_void,
+        name: *const c_char,
+        description: *const c_char,
+        problem: *const c_char,
+    ) -> abi::Code,
+>;
+
+pub(crate) fn list(
+    each: Listing,
+    user: *mut c_void,
+    items: impl Iterator<Item = (String, plugdock::Result<String>)>,
+) -> plugdock::Result<()> {
+    require!(each);
+    for (name, outcome) in items {
+        let (name, null) = (c_message(&name), std::ptr::null());
+        // SAFETY: the caller vouches for the callback, and the strings outlast it.
+        answered(unsafe {
+            match outcome {
+                Ok(description) => {
+                    each(user, name.as_ptr(), c_message(&description).as_ptr(), null)
+                }
+                Err(problem) => {
+                    each(user, name.as_ptr(), null, c_message(problem.message()).as_ptr())
+                }
+            }
+        })?;
+    }
+    Ok(())
+}
+
+/// Lists each plugin by its name, and then each file that was skipped by its path.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_host_list_plugins(
+    host: Option<&Host>,
+    each: Listing,
+    user: *mut c_void,
+) -> abi::Code {
+    guarded(|| {
+        require!(host);
+        let used = host
+            .plugins()
+            .into_iter()
+            .map(|plugin| (plugin.manifest.name, Ok(plugin.manifest.description)));
+        let skipped = host
+            .skipped_files()
+            .into_iter()
+            .map(|file| (file.path.display().to_string(), Err(file.reason)));
+        list(each, user, used.chain(skipped))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn plugdock_host_free(host: Option<Box<Host>>) {
+    dispose(host);
+}

@@ -1,0 +1,15 @@
+//! `libplugdock`. The comments of the modules and their public items become `plugdock.h`, whose preamble has
+//! the rules that make every function here safe to call.
+#![allow(unsafe_code, clippy::missing_safety_doc, unreachable_pub)]
+
+mod arguments;
+mod devices;
+mod errors;
+mod executors;
+mod files;
+mod hosts;
+mod logging;
+mod ops;
+mod readers;
+mod tensors;
+mod writers;

@@ -1,0 +1,138 @@
+"""The host. So that it starts quickly, it imports nothing that Python has not imported already."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from . import _native, _streams
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping, MutableMapping
+    from typing import IO, Any, Self
+
+    from ._native import Device, Tensor
+    from ._native import _Uri as Uri
+
+    Path = str | os.PathLike[str]
+
+# Where a third party's wheel can install a plugin.
+PLUGIN_DIRECTORY = os.path.join(sys.prefix, "lib", "plugdock")
+
+_pickled: MutableMapping[str, Host] | None = None
+
+
+class Host(_native.Host):
+    """A set of plugins and their options. It has the first-party plugins.
+
+    `options` are such as `{"s3.region": "eu-west-1"}`, `plugins` are libraries to load, and
+    `config` is a TOML file. With `environment`, it also takes the variables, the config file and
+    the installed plugins that the `plugdock` command does.
+    """
+
+    _settings: dict[str, Any]
+    _libraries: list[str]
+    _token: str
+
+    def __new__(
+        cls,
+        options: Mapping[str, object] | None = None,
+        *,
+        plugins: Iterable[Path] = (),
+        config: Path | None = None,
+        environment: bool = True,
+    ) -> Self:
+        if isinstance(plugins, str | os.PathLike):
+            raise TypeError("`plugins` is a list of paths")
+        given = (options or {}).items()
+        texts = {name: str(value) for name, value in given if value is not None}
+        config = None if config is None else os.path.abspath(config)
+        directory = PLUGIN_DIRECTORY if environment else None
+        self = super().__new__(cls, list(texts.items()), config, directory)
+        self._settings = {"options": texts, "config": config, "environment": environment}
+        self._libraries, self._token = [], os.urandom(12).hex()
+        for path in plugins:
+            self.load(path)
+        return self
+
+    def load(self, path: Path) -> list[str]:
+        """Checks and loads the plugins in a library, and gives their names."""
+        path = os.path.abspath(path)
+        names = self._load(path)
+        if path not in self._libraries:
+            self._libraries.append(path)
+        return names
+
+    def open(
+        self,
+        uri: Uri,
+        mode: str = "r",
+        buffering: int = -1,
+        encoding: str | None = None,
+        errors: str | None = None,
+        newline: str | None = None,
+    ) -> IO[Any]:
+        """As the built-in `open`, without `+`. Text is UTF-8 by default.
+
+        With `w` the old content stays until the file is closed. If a `with` block raises, a file
+        that was opened with `w` or `x` is discarded.
+        """
+        return _streams.open_file(self, uri, mode, buffering, encoding, errors, newline)
+
+    def read(self, uri: Uri) -> bytes:
+        """The whole content of a file."""
+        return _streams.read_to_end(self._reader(uri), 0)
+
+    def read_ranges(self, uri: Uri, ranges: Iterable[tuple[int, int]]) -> list[bytes]:
+        """Reads each `(offset, length)`, in parallel where the plugin can."""
+        return self._reader(uri).read_ranges(list(ranges))
+
+    def tensor(
+        self, array: object, device: Device | str | None = None, *, dtype: object = None
+    ) -> Tensor:
+        """A copy of anything that NumPy makes an array of, by default on the scope's device."""
+        from ._arrays import to_bytes
+
+        return self._upload(*to_bytes(array, dtype), device)
+
+    def from_dlpack(self, array: Any, device: Device | str | None = None) -> Tensor:
+        """A tensor of a contiguous array in host memory.
+
+        The CPU makes no copy, so the array must not change while the tensor lasts.
+        """
+        try:
+            capsule = array.__dlpack__(max_version=(1, 0))
+        except TypeError:
+            capsule = array.__dlpack__()
+        return self._adopt(capsule, device)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        _known()[self._token] = self
+        return _restore, (type(self), self._token, self._settings, self._libraries)
+
+    def __repr__(self) -> str:
+        # No option, which may be a secret. fsspec tells hosts apart by it.
+        return f"<plugdock.Host {self._token}>"
+
+
+def _known() -> MutableMapping[str, Host]:
+    global _pickled
+    if _pickled is None:
+        import weakref
+
+        _pickled = weakref.WeakValueDictionary()
+    return _pickled
+
+
+def _restore(cls: type[Host], token: str, settings: dict[str, Any], libraries: list[str]) -> Host:
+    """A process has one copy of each host, so that a worker's tasks share its cache."""
+    host = _known().get(token)
+    if host is None:
+        host = Host.__new__(cls, **settings)
+        host._token = token
+        host = _known().setdefault(token, host)
+    for path in libraries:
+        if path not in host._libraries:
+            host.load(path)
+    return host

@@ -1,0 +1,344 @@
+"""Any of plugdock's filesystems, for fsspec, and so for pandas, pyarrow, zarr and Dask."""
+
+import os
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from glob import has_magic
+from typing import Any
+from weakref import WeakValueDictionary
+
+import fsspec
+from fsspec.callbacks import DEFAULT_CALLBACK
+from fsspec.spec import make_instance
+from fsspec.utils import isfilelike, stringify_path
+
+from . import _streams
+from ._host import Host
+from ._native import Entry
+
+__all__ = ["PlugdockFileSystem", "register"]
+
+Info = dict[str, Any]
+# fsspec's own arguments, which are no options of a plugin. The plugin does the caching.
+IGNORED = {"use_listings_cache", "listings_expiry_time", "max_paths", "asynchronous", "loop"}
+MOST_FILES_AT_ONCE = 32
+
+# fsspec makes an instance for each thread. They share a host, and so its cache.
+_hosts: WeakValueDictionary[str, Host] = WeakValueDictionary()
+
+
+def register(scheme: str, host: Host | None = None, *, clobber: bool = False) -> None:
+    """Makes fsspec open `scheme://` through plugdock. With `clobber`, in place of another."""
+    if scheme not in (host or Host()).schemes():
+        raise ValueError(f"no plugin serves the scheme {scheme!r}")
+    known = fsspec.available_protocols()
+    if not clobber and scheme in known and scheme not in fsspec.registry:
+        raise ValueError(f"fsspec has another filesystem for {scheme!r}; pass clobber=True")
+    members = {"protocol": scheme, "scheme": scheme, "_registered_host": host}
+    filesystem = type("PlugdockFileSystem", (_SchemeFileSystem,), members)
+    fsspec.register_implementation(scheme, filesystem, clobber=clobber)
+
+
+def _strip(scheme: str, path: Any) -> Any:
+    if isinstance(path, list):
+        return [_strip(scheme, each) for each in path]
+    path = stringify_path(path).removeprefix("plugdock://").removeprefix(f"{scheme}://")
+    if scheme == "file":
+        path = os.path.expanduser(path)
+        # Not `abspath`: after a link, `..` is not the parent in the text.
+        parts = (path if path.startswith("/") else f"{os.getcwd()}/{path}").split("/")
+        return "/" + "/".join(part for part in parts if part not in ("", "."))
+    return path.rstrip("/") or path[:1]
+
+
+def _parent(scheme: str, path: Any) -> str:
+    path = _strip(scheme, path)
+    return path.rpartition("/")[0] or ("/" if path.startswith("/") else "")
+
+
+class PlugdockFileSystem(fsspec.AbstractFileSystem):
+    """The filesystem of one scheme.
+
+    `options` are the scheme's own, such as `endpoint` for `s3`. Or give a `host` that has them.
+    With `auto_mkdir`, writing a file makes its missing parents.
+    """
+
+    protocol = "plugdock"
+    scheme = "file"
+    _registered_host: Host | None = None
+
+    def __init__(
+        self,
+        scheme: str | None = None,
+        host: Host | None = None,
+        auto_mkdir: bool = False,
+        **options: object,
+    ) -> None:
+        super().__init__()
+        self.scheme = scheme = (scheme or self.scheme).lower()
+        self.auto_mkdir = auto_mkdir
+        named = {f"{scheme}.{key}": value for key, value in options.items() if key not in IGNORED}
+        host = host or self._registered_host
+        if host and named:
+            raise ValueError(f"the host has its options already, so these are lost: {[*named]}")
+        key = repr(sorted(named.items()))
+        self.host = host or _hosts.get(key) or _hosts.setdefault(key, Host(named))
+        # fsspec has these on the class, which does not know the scheme.
+        self._strip_protocol = lambda path: _strip(scheme, path)  # type: ignore[method-assign]
+        self._parent = lambda path: _parent(scheme, path)
+
+    @classmethod
+    def _strip_protocol(cls, path: Any) -> Any:
+        return super()._strip_protocol(path) or ("/" if str(path).endswith(":///") else "")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another process need not have registered the scheme.
+        options = self.storage_options
+        if type(self) is not PlugdockFileSystem:
+            options = {"scheme": self.scheme, "host": self._registered_host} | options
+        kind = PlugdockFileSystem if isinstance(self, _SchemeFileSystem) else type(self)
+        return make_instance, (kind, self.storage_args, options)
+
+    def _uri(self, path: Any) -> str:
+        return f"{self.scheme}://{self._strip_protocol(path)}"
+
+    def _has_directories(self, path: Any) -> bool:
+        return "directories" in self.host.capabilities(self._uri(path))
+
+    def _prepare_parent(self, path: Any) -> None:
+        if self.auto_mkdir:
+            self.makedirs(self._parent(path), exist_ok=True)
+
+    def _describe(self, name: str, entry: Entry) -> Info:
+        is_link = entry.kind == "link"
+        if is_link:
+            try:
+                entry = self.host.stat(entry.uri)
+            except OSError:
+                pass
+        size = 0 if entry.kind == "directory" else entry.size
+        version = entry.version.hex() if entry.version else None
+        known = {"mtime": entry.modified, "mode": entry.mode, "version": version}
+        kind = "other" if entry.kind == "link" else entry.kind
+        return {"name": name, "size": size, "type": kind, "islink": is_link} | {
+            key: value for key, value in known.items() if value is not None
+        }
+
+    def _below(self, path: str, entries: list[Entry]) -> list[Info]:
+        prefix = path and path.rstrip("/") + "/"
+        return [self._describe(prefix + entry.name, entry) for entry in entries]
+
+    def info(self, path: Any, **_: Any) -> Info:
+        entry = self.host.stat(self._uri(path), follow_links=False)
+        return self._describe(self._strip_protocol(path), entry)
+
+    def exists(self, path: Any, **_: Any) -> bool:
+        """Unlike fsspec's, it does not take a failing server for a missing file."""
+        try:
+            return bool(self.info(path))
+        except OSError as error:
+            if getattr(error, "code", None) in ("NotFound", "FailedPrecondition"):
+                return False
+            raise
+
+    def ls(self, path: Any, detail: bool = True, **_: Any) -> Any:
+        path = self._strip_protocol(path)
+        try:
+            infos = self._below(path, self.host.ls(self._uri(path)))
+        except OSError:
+            infos = [self.info(path)]
+            if infos[0]["type"] == "directory":
+                raise
+        return infos if detail else [info["name"] for info in infos]
+
+    def find(
+        self,
+        path: Any,
+        maxdepth: int | None = None,
+        withdirs: bool = False,
+        detail: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        path = self._strip_protocol(path)
+        if maxdepth is not None or self._has_directories(path) or not self.isdir(path):
+            return super().find(path, maxdepth, withdirs, detail, **kwargs)
+        # A store lists a whole tree at once.
+        infos = [self.info(path), *self._below(path, self.host.walk(self._uri(path)))]
+        found = {info["name"]: info for info in infos if withdirs or info["type"] != "directory"}
+        return found if detail else [*found]
+
+    def modified(self, path: Any) -> datetime:
+        seconds = self.host.stat(self._uri(path)).modified
+        if seconds is None:
+            raise NotImplementedError(f"{path} has no time of modification")
+        return datetime.fromtimestamp(seconds, UTC)
+
+    def mkdir(self, path: Any, create_parents: bool = True, **_: Any) -> None:
+        """As in s3fs, it stores nothing where directories are only prefixes."""
+        if self._has_directories(path):
+            if create_parents:
+                self.host.mkdir(self._uri(self._parent(path)), parents=True)
+            self.host.mkdir(self._uri(path))
+
+    def makedirs(self, path: Any, exist_ok: bool = False) -> None:
+        if not exist_ok:
+            self.mkdir(path)
+        elif self._has_directories(path):
+            self.host.mkdir(self._uri(path), parents=True)
+
+    def rmdir(self, path: Any) -> None:
+        self.host.rmdir(self._uri(path))
+
+    def rm_file(self, path: Any) -> None:
+        self.host.remove(self._uri(path))
+
+    def rm(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> None:
+        is_shallow = recursive and maxdepth is not None
+        for each in reversed(self.expand_path(path, is_shallow, maxdepth)):
+            if not (is_shallow and self.isdir(each)):
+                self.host.remove(self._uri(each), recursive=recursive)
+            elif not self.ls(each):
+                self.rmdir(each)
+
+    def cp_file(self, path1: Any, path2: Any, **_: Any) -> None:
+        if self.isdir(path1):
+            return self.makedirs(path2, exist_ok=True)
+        self._prepare_parent(path2)
+        self.host.copy(self._uri(path1), self._uri(path2))
+
+    def mv(
+        self, path1: Any, path2: Any, recursive: bool = False, maxdepth: int | None = None, **_: Any
+    ) -> None:
+        """Each source is renamed, or is deleted only once its copy is durable."""
+        if maxdepth is not None:
+            raise NotImplementedError("a move takes a whole tree, so it has no maxdepth")
+        if isinstance(path2, list):
+            pairs = list(zip(path1, path2, strict=True))
+        else:
+            is_many = isinstance(path1, list) or has_magic(stringify_path(path1))
+            is_inside = is_many or stringify_path(path2).endswith("/") or self.isdir(path2)
+            target = self._strip_protocol(path2)
+            pairs = [
+                (each, f"{target}/{each.rpartition('/')[2]}" if is_inside else target)
+                for each in self.expand_path(path1)
+                if each != target
+            ]
+        if len({target for _, target in pairs}) < len(pairs):
+            raise ValueError("two of the sources would be moved to one place")
+        for source, target in pairs:
+            self._prepare_parent(target)
+            self.host.move(self._uri(source), self._uri(target))
+
+    def get_file(
+        self, rpath: Any, lpath: Any = None, callback: Any = DEFAULT_CALLBACK, **kwargs: Any
+    ) -> None:
+        if lpath is None or isfilelike(lpath) or self.isdir(rpath):
+            return super().get_file(rpath, lpath, callback, **kwargs)
+        lpath = os.path.abspath(lpath)
+        os.makedirs(os.path.dirname(lpath), exist_ok=True)
+        self._copy_local(self._uri(rpath), lpath, lpath, callback)
+
+    def put_file(
+        self,
+        lpath: Any,
+        rpath: Any,
+        callback: Any = DEFAULT_CALLBACK,
+        mode: str = "overwrite",
+        **_: Any,
+    ) -> None:
+        if os.path.isdir(lpath):
+            return self.makedirs(rpath, exist_ok=True)
+        self.makedirs(self._parent(rpath), exist_ok=True)
+        if mode != "create":
+            lpath = os.path.abspath(lpath)
+            return self._copy_local(lpath, self._uri(rpath), lpath, callback)
+        with open(lpath, "rb") as source, self.host.open(self._uri(rpath), "xb") as target:
+            while part := source.read(self.blocksize):
+                callback.relative_update(target.write(part))
+
+    def _copy_local(self, source: str, target: str, local: str, callback: Any) -> None:
+        self.host.copy(source, target)
+        callback.set_size(size := os.path.getsize(local))
+        callback.absolute_update(size)
+
+    def pipe_file(self, path: Any, value: Any, mode: str = "overwrite", **kwargs: Any) -> None:
+        with self.open(path, "xb" if mode == "create" else "wb", **kwargs) as file:
+            file.write(value)
+
+    def _read(self, path: Any, spans: list[tuple[int | None, int | None]]) -> list[bytes]:
+        reader = self.host._reader(self._uri(path))
+        size = reader.size()
+        if not size or spans == [(None, None)]:
+            whole = _streams.read_to_end(reader, 0)
+            return [whole[start:end] for start, end in spans]
+        ranges = [range(size)[start:end] for start, end in spans]
+        return reader.read_ranges([(each.start, len(each)) for each in ranges])
+
+    def cat_file(
+        self, path: Any, start: int | None = None, end: int | None = None, **_: Any
+    ) -> bytes:
+        return self._read(path, [(start, end)])[0]
+
+    def cat_ranges(
+        self,
+        paths: list[Any],
+        starts: Any,
+        ends: Any,
+        max_gap: int | None = None,
+        on_error: str = "return",
+        **_: Any,
+    ) -> list[Any]:
+        """One call to the plugin for each file. The plugin decides which gaps to bridge."""
+        if not isinstance(paths, list):
+            raise TypeError("`paths` must be a list")
+        starts, ends = (
+            each if isinstance(each, list | tuple) else [each] * len(paths)
+            for each in (starts, ends)
+        )
+        spans, by_path = list(zip(starts, ends, strict=True)), defaultdict(list)
+        for index, (path, _span) in enumerate(zip(paths, spans, strict=True)):
+            by_path[path].append(index)
+        results: list[Any] = [None] * len(paths)
+
+        def read(path: Any) -> None:
+            parts: list[Any]
+            try:
+                parts = self._read(path, [spans[index] for index in by_path[path]])
+            except Exception as error:
+                if on_error != "return":
+                    raise
+                parts = [error] * len(by_path[path])
+            for index, part in zip(by_path[path], parts, strict=True):
+                results[index] = part
+
+        with ThreadPoolExecutor(MOST_FILES_AT_ONCE) as pool:
+            is_parallel = len(by_path) > 1 and self.scheme != "file"
+            list(pool.map(read, by_path) if is_parallel else map(read, by_path))
+        return results
+
+    def open(self, path: Any, mode: str = "rb", *arguments: Any, **kwargs: Any) -> Any:
+        if "b" in mode or "r" in mode or arguments or kwargs.get("compression"):
+            return super().open(path, mode, *arguments, **kwargs)
+        # fsspec's own wrapper would commit the file after an exception.
+        text = [kwargs.pop(key, None) for key in ("encoding", "errors", "newline")]
+        return _streams.TextWriter(self.open(path, mode.replace("t", "") + "b", **kwargs), *text)
+
+    def _open(self, path: Any, mode: str = "rb", autocommit: bool = True, **_: Any) -> Any:
+        if "r" not in mode:
+            self._prepare_parent(path)
+        file: Any = self.host.open(self._uri(path), mode)
+        if "r" not in mode:
+            file.raw.commits_on_close = autocommit
+        return file
+
+    def invalidate_cache(self, path: Any = None) -> None:
+        """No listing is cached, and an open file is at most `staleness` old."""
+
+
+class _SchemeFileSystem(PlugdockFileSystem):
+    """The base of what `register` makes."""
+
+    @classmethod
+    def _strip_protocol(cls, path: Any) -> Any:
+        return _strip(cls.scheme, path)

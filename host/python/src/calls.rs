@@ -1,0 +1,136 @@
+//! Calling into plugins: without the GIL, and watching for Ctrl-C.
+
+use crate::{errors, logs};
+use plugdock::{Files, Observer, Result};
+use pyo3::prelude::*;
+use std::cell::Cell;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// Python's signal handlers need the GIL, which a short call should not have to wait for twice.
+const POLL: Duration = Duration::from_millis(25);
+
+#[derive(Default)]
+enum Watch {
+    #[default]
+    Idle,
+    Since(Instant),
+    Interrupted(PyErr),
+}
+
+thread_local!(static WATCH: Cell<Watch> = const { Cell::new(Watch::Idle) });
+
+/// Runs Python's signal handlers now and then, and cancels the thread's call if one raises.
+pub(crate) struct Signals;
+
+impl Observer for Signals {
+    fn is_cancelled(&self) -> bool {
+        let poll = |watch: &Cell<Watch>| {
+            let state = match watch.take() {
+                Watch::Since(last) if last.elapsed() >= POLL => {
+                    match Python::try_attach(|py| py.check_signals()) {
+                        Some(Err(raised)) => Watch::Interrupted(raised),
+                        _ => Watch::Since(Instant::now()),
+                    }
+                }
+                state => state,
+            };
+            let is_interrupted = matches!(state, Watch::Interrupted(_));
+            watch.set(state);
+            is_interrupted
+        };
+        WATCH.try_with(poll).unwrap_or(false)
+    }
+}
+
+/// A call on files. They must have been made with `Signals` for an observer.
+pub(crate) fn on_files<T: Send>(
+    py: Python,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> PyResult<T> {
+    logs::refresh(py)?;
+    WATCH.set(Watch::Since(Instant::now()));
+    let (outcome, watch) = (py.detach(work), WATCH.take());
+    logs::deliver_logs(py)?;
+    match watch {
+        Watch::Interrupted(raised) => Err(raised),
+        _ => outcome.map_err(|error| errors::of_files(py, &error)),
+    }
+}
+
+/// As `on_files`, for work that shares itself out over threads, none of which may be this one for long.
+pub(crate) fn on_many_files(
+    py: Python,
+    files: &Files,
+    work: impl FnOnce(Files) -> Result<()> + Send,
+) -> PyResult<()> {
+    struct Flag(AtomicBool);
+    impl Observer for Flag {
+        fn is_cancelled(&self) -> bool {
+            self.0.load(Relaxed)
+        }
+    }
+    let flag = Arc::new(Flag(false.into()));
+    let files = files.clone().with_observer(flag.clone());
+    on_files(py, || {
+        std::thread::scope(|scope| {
+            let (done, outcome) = crossbeam_channel::bounded(1);
+            std::thread::Builder::new()
+                .spawn_scoped(scope, move || done.send(work(files)).is_ok())?;
+            loop {
+                match outcome.recv_timeout(POLL) {
+                    Err(error) if error.is_timeout() => {
+                        flag.0.store(Signals.is_cancelled(), Relaxed)
+                    }
+                    // If the thread has panicked, the scope passes that on.
+                    outcome => return outcome.unwrap_or(Ok(())),
+                }
+            }
+        })
+    })
+}
+
+#[inline]
+pub(crate) fn on_device<T: Send>(
+    py: Python,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> PyResult<T> {
+    let outcome = py.detach(work);
+    logs::deliver_logs(py)?;
+    outcome.map_err(|error| errors::of_device(py, &error))
+}
+
+/// A handle that is dropped without the GIL: the last one ends an instance, which may wait for the network.
+pub(crate) struct Held<T: Send>(Option<T>);
+
+impl<T: Send> Held<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+
+    pub(crate) fn get_mut(&mut self) -> Option<&mut T> {
+        self.0.as_mut()
+    }
+
+    pub(crate) fn take(&mut self) -> Option<T> {
+        self.0.take()
+    }
+}
+
+impl<T: Send> Deref for Held<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("only a writer is taken, and it does not come here")
+    }
+}
+
+impl<T: Send> Drop for Held<T> {
+    fn drop(&mut self) {
+        if self.0.is_some() {
+            Python::try_attach(|py| py.detach(|| self.0 = None));
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! `plugdock._native`. Its interface is documented in `python/plugdock/_native.pyi`.
+
+mod buffers;
+mod calls;
+mod device;
+mod dlpack;
+mod errors;
+mod files;
+mod host;
+mod logs;
+mod ops;
+mod streams;
+mod tensor;
+
+use pyo3::prelude::*;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+#[pyfunction]
+fn run_command(py: Python, arguments: Vec<OsString>, plugin_directory: PathBuf) -> u8 {
+    py.detach(|| plugdock_cli::run(arguments, Some(plugin_directory)))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        buffers::Memory, device::Device, files::Entry, host::Host, logs::deliver_logs, run_command,
+        streams::Reader, streams::Writer, tensor::Tensor,
+    };
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

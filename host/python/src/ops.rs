@@ -1,0 +1,100 @@
+//! Running an op on Python's arguments.
+
+use crate::calls::on_device;
+use crate::tensor::Tensor;
+use plugdock::eager::{self, AnyTensor, Complex32, Op, bf16, f16};
+use plugdock::{Attribute, DType, Device};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyComplex, PyDict, PyString, PyTuple};
+use smallvec::SmallVec;
+
+/// From one of our names, one of NumPy's, or a NumPy type.
+pub(crate) fn dtype_of(given: &Bound<PyAny>) -> PyResult<DType> {
+    let text = given.getattr_opt("__name__")?.unwrap_or_else(|| given.clone()).str()?.to_string();
+    let short =
+        text.replace("bfloat", "bf").replace("float", "f").replace("uint", "u").replace("int", "i");
+    let found = DType::ALL.iter().find(|dtype| dtype.name() == Some(&short));
+    found.copied().ok_or_else(|| {
+        PyTypeError::new_err(format!("{text} is none of the element types {:?}", DType::ALL))
+    })
+}
+
+fn attribute(name: &str, value: &Bound<PyAny>) -> PyResult<Attribute> {
+    if matches!(name, "to" | "dtype") {
+        dtype_of(value).map(Attribute::DType)
+    } else if value.is_instance_of::<PyString>() {
+        value.extract().map(Attribute::String)
+    } else if value.hasattr("__len__")? {
+        value.try_iter()?.map(|item| item?.extract()).collect::<PyResult<_>>().map(Attribute::Ints)
+    } else if value.hasattr("__index__")? {
+        // A u64 goes by its bits.
+        value.extract().or_else(|_| value.extract().map(u64::cast_signed)).map(Attribute::Int)
+    } else {
+        value.extract().map(Attribute::Float)
+    }
+}
+
+pub(crate) fn run<'py>(
+    name: &str,
+    inputs: &Bound<'py, PyTuple>,
+    device: Option<&Device>,
+    attributes: Option<&Bound<PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, mut named) = (inputs.py(), Vec::new());
+    for (key, value) in attributes.into_iter().flatten() {
+        let key: String = key.extract()?;
+        let value = attribute(&key, &value).map_err(|error| {
+            PyTypeError::new_err(format!("the attribute `{key}` of {name}: {}", error.value(py)))
+        })?;
+        named.push((key, value));
+    }
+    let tensors = inputs.iter_borrowed().map(|input| {
+        let complaint = |_| {
+            PyTypeError::new_err(format!(
+                "an input of {name} is a {}; make it a tensor with Host.tensor",
+                input.get_type()
+            ))
+        };
+        input.cast::<Tensor>().map_err(complaint)
+    });
+    let tensors = tensors.collect::<PyResult<SmallVec<[_; 4]>>>()?;
+    let tensors: SmallVec<[_; 4]> = tensors.iter().map(|tensor| &tensor.get().0).collect();
+    let op = named.iter().fold(Op::new(name), |op, (key, value)| op.with(key, value.clone()));
+    let op = device.into_iter().fold(op, Op::on);
+    match <[_; 1]>::try_from(on_device(py, || op.run_all(&tensors))?) {
+        Ok([only]) => Ok(Bound::new(py, Tensor(only))?.into_any()),
+        Err(all) => Ok(PyTuple::new(py, all.into_iter().map(Tensor))?.into_any()),
+    }
+}
+
+/// A Python number as a scalar of the type and the device of `like`. It must fit that type.
+pub(crate) fn scalar(number: &Bound<PyAny>, like: &AnyTensor) -> PyResult<AnyTensor> {
+    macro_rules! of {
+        ($value:expr) => {{
+            let value = $value;
+            on_device(number.py(), || {
+                eager::Tensor::scalar(like.device(), value).map(AnyTensor::from)
+            })
+        }};
+    }
+    match like.dtype() {
+        DType::F64 => of!(number.extract::<f64>()?),
+        DType::F32 => of!(number.extract::<f32>()?),
+        DType::F16 => of!(f16::from_f64(number.extract()?)),
+        DType::BF16 => of!(bf16::from_f64(number.extract()?)),
+        DType::I64 => of!(number.extract::<i64>()?),
+        DType::I32 => of!(number.extract::<i32>()?),
+        DType::I16 => of!(number.extract::<i16>()?),
+        DType::I8 => of!(number.extract::<i8>()?),
+        DType::U64 => of!(number.extract::<u64>()?),
+        DType::U32 => of!(number.extract::<u32>()?),
+        DType::U16 => of!(number.extract::<u16>()?),
+        DType::U8 => of!(number.extract::<u8>()?),
+        DType::BOOL => of!(number.extract::<bool>()?),
+        _ => match number.cast::<PyComplex>() {
+            Ok(complex) => of!(Complex32::new(complex.real() as f32, complex.imag() as f32)),
+            Err(_) => of!(Complex32::new(number.extract()?, 0.0)),
+        },
+    }
+}

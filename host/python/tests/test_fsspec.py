@@ -1,0 +1,113 @@
+import pickle
+import uuid
+
+import fsspec
+import numpy as np
+import pandas as pd
+import plugdock
+import plugdock.fsspec
+import pyarrow.dataset
+import pytest
+import zarr
+
+
+@pytest.fixture(params=["file", "s3"])
+def place(request, tmp_path):
+    fs = fsspec.filesystem("plugdock", scheme=request.param, auto_mkdir=True)
+    return fs, str(tmp_path) if request.param == "file" else f"bucket/{uuid.uuid4()}"
+
+
+def test_it_is_local_by_default_and_makes_no_parents(tmp_path):
+    fs = fsspec.filesystem("plugdock")
+    fs.pipe("a", b"text")
+    assert fs.ls(".", detail=False) == [f"{tmp_path}/a"] and fs.size(tmp_path / "a") == 4
+    with fsspec.open(f"plugdock://{tmp_path}/a", "rt") as file:
+        assert file.read() == "text"
+    with pytest.raises(FileNotFoundError):
+        fs.pipe("missing/a", b"")
+    assert fsspec.filesystem("plugdock", root=tmp_path).host is not fs.host
+    with pytest.raises(ValueError, match="file.root"):
+        fsspec.filesystem("plugdock", host=fs.host, root="/")
+
+
+def test_ranges(place):
+    fs, root = place
+    a, b = f"{root}/a", f"{root}/b"
+    fs.pipe({a: b"0123456789", b: b""})
+    paths, starts, ends = zip(
+        (a, 1, 3), (b, 0, 9), (a, -2, None), (a + "x", 0, 1), (a, 8, 1 << 62), strict=True
+    )
+    parts = fs.cat_ranges(list(paths), list(starts), list(ends))
+    assert isinstance(parts.pop(3), FileNotFoundError) and parts == [b"12", b"", b"89", b"89"]
+    with pytest.raises(FileNotFoundError):
+        fs.cat_ranges(list(paths), 0, 1, on_error="raise")
+
+
+def test_ranges_of_one_s3_object_share_a_request():
+    fs, path = fsspec.filesystem("plugdock", scheme="s3"), f"bucket/{uuid.uuid4()}"
+    fs.pipe(path, bytes(4 << 20))
+    before = fs.host.counters("s3://bucket")["requests"]
+    starts = [1 << 20, 2 << 20, 3 << 20]
+    fs.cat_ranges([path] * 3, starts, [start + (1 << 20) for start in starts])
+    assert fs.host.counters("s3://bucket")["requests"] == before + 2
+
+
+def test_failed_blocks_and_transactions_commit_nothing(place):
+    fs, root = place
+    fs.pipe(f"{root}/a", b"old")
+    for mode, data in [("w", "new"), ("wb", b"new")]:
+        with pytest.raises(KeyError), fs.open(f"{root}/a", mode) as file:
+            file.write(data)
+            raise KeyError
+    with pytest.raises(KeyError), fs.transaction:
+        fs.pipe(f"{root}/a", b"new")
+        raise KeyError
+    with fs.transaction:
+        fs.pipe(f"{root}/a", b"newer")
+        assert fs.cat(f"{root}/a") == b"old"
+    assert fs.cat(f"{root}/a") == b"newer"
+
+
+def test_moving_and_removing(place):
+    fs, root = place
+    fs.pipe({f"{root}/{name}": name.encode() for name in ["a/x", "a/y", "b/x", "b/c/z"]})
+    names = lambda: [name.removeprefix(f"{root}/") for name in fs.find(root)]  # noqa: E731
+    with pytest.raises(ValueError, match="one place"):
+        fs.mv(f"{root}/*/x", f"{root}/d")
+    with pytest.raises((OSError, ValueError)):
+        fs.mv(f"{root}/b", f"{root}/b/c", recursive=True)
+    fs.mv(f"{root}/a/*", f"{root}/d")
+    fs.mv(f"{root}/b", f"{root}/d", recursive=True)
+    fs.mv(f"{root}/d/x", f"{root}/x")
+    assert names() == ["d/b/c/z", "d/b/x", "d/y", "x"]
+    with pytest.raises(OSError):
+        fs.rm(f"{root}/d")
+    fs.rm(f"{root}/d", recursive=True, maxdepth=2)
+    assert names() == ["d/b/c/z", "x"]
+    fs.rm(f"{root}/*", recursive=True)
+    assert names() == []
+
+
+def test_a_failing_server_is_not_a_missing_file(silent_server):
+    url = silent_server[0].removeprefix("http://")
+    fs = fsspec.filesystem("plugdock", scheme="http", timeout="50ms", retries=0)
+    with pytest.raises((ConnectionError, TimeoutError)):
+        fs.exists(url)
+
+
+def test_pandas_pyarrow_and_zarr_read_a_third_partys_plugin(library):
+    plugdock.fsspec.register("mem", plugdock.Host(plugins=[library("memfs")]), clobber=True)
+    frame, fs = pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), fsspec.filesystem("mem")
+    frame.to_csv("mem://t.csv.gz", index=False)
+    frame.to_parquet("mem://t.parquet")
+    pd.testing.assert_frame_equal(pd.read_csv("mem://t.csv.gz"), frame)
+    pd.testing.assert_frame_equal(pd.read_parquet("mem://t.parquet"), frame)
+    assert pyarrow.dataset.dataset("t.parquet", filesystem=fs).count_rows() == 2
+    options = {"storage_options": {"auto_mkdir": True}}
+    zarr.create_array("mem://z", data=np.arange(100), chunks=(10,), **options)
+    assert zarr.open_array("mem://z", mode="r")[5:95].sum() == 4455
+    assert pickle.loads(pickle.dumps(fs)).exists("mem://t.parquet")
+
+    for scheme, words in [("nowhere", "no plugin"), ("https", "clobber")]:
+        with pytest.raises(ValueError, match=words):
+            plugdock.fsspec.register(scheme)

@@ -1,0 +1,153 @@
+//! Each way to install plugdock, outside the checkout. Those that use git take the latest commit.
+
+use super::{c, snippets, tool};
+use crate::support::*;
+use std::process::Command;
+
+fn repository() -> String {
+    format!("file://{}", build::root().display())
+}
+
+fn xtask(task: &str) -> String {
+    build::cargo(build::root())
+        .args(["xtask", task])
+        .succeeds()
+        .text()
+        .lines()
+        .last()
+        .unwrap()
+        .to_owned()
+}
+
+fn assert_runs_tensors_and_cp(scratch: &Scratch, program: &str) {
+    let run = |line: &str| scratch.command(scratch.path(program)).args(line.split(' ')).succeeds();
+    let sample = std::fs::read(build::root().join("examples/sample.safetensors")).unwrap();
+    scratch.write("sample", &sample);
+    run("cp sample copy");
+    assert!(scratch.read("copy") == sample);
+    assert_eq!(run("tensors --json copy").json()[3]["mean"], 7.5);
+}
+
+fn assert_works(scratch: &Scratch, program: &str, origin: &str) {
+    assert_runs_tensors_and_cp(scratch, program);
+    let command = || scratch.command(scratch.path(program));
+    assert_eq!(
+        command().args(["plugins", "--json"]).succeeds().json()["plugins"][0]["origin"],
+        origin
+    );
+    command().args(["new", "filesystem", origin]).succeeds();
+    build::outside_cargo(&scratch.path(origin)).arg("build").succeeds();
+    let library = build::outside_target().join(format!("debug/lib{}.so", origin.replace('-', "_")));
+    command().arg("check").arg(library).succeeds();
+}
+
+#[test]
+#[cfg_attr(
+    not(all(full, has_valgrind)),
+    ignore = "needs valgrind and a release build: cargo xtask test --full"
+)]
+fn the_tarball_works_anywhere_and_only_through_its_libraries() {
+    let scratch = Scratch::new();
+    scratch.command("tar").args(["--strip-components=1", "-xf", &xtask("dist")]).succeeds();
+    assert_works(&scratch, "bin/plugdock", "discovered");
+    assert!(scratch.read("include/plugdock_plugin.h") == plugdock::sdk::abi::C_HEADER.as_bytes());
+    assert!(scratch.read("lib/libplugdock.so").len() < 3 << 20);
+    c::assert_exports_only_its_own(scratch.root());
+    c::assert_examples_run_clean(scratch.root());
+    std::fs::remove_dir_all(scratch.path("lib")).unwrap();
+    scratch
+        .command(scratch.path("bin/plugdock"))
+        .arg("ls")
+        .fails(&["no plugin serves the scheme `file`"]);
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "needs a release build: cargo xtask test --full")]
+fn cargo_installs_from_git() {
+    let scratch = Scratch::new();
+    let mut install = build::cargo(scratch.root());
+    install.args(["install", "--locked", "--git", &repository(), "plugdock-cli", "--root", "."]);
+    install.env("CARGO_TARGET_DIR", build::outside_target().join("install")).succeeds();
+    assert_works(&scratch, "bin/plugdock", "built-in");
+}
+
+/// The guide's own project, with the dependencies that `source` gives.
+fn assert_the_rust_project_works(source: impl Fn(&str, &str) -> String) {
+    let (scratch, mut manifest) = (Scratch::new(), snippets("embedding.md", "toml").concat());
+    for (name, directory) in [
+        ("plugdock", "host/core"),
+        ("plugdock-cpu", "plugins/cpu"),
+        ("plugdock-posix", "plugins/posix"),
+    ] {
+        manifest = manifest.replace(
+            &format!("\n{name} = {{ git = \"URL\" }}"),
+            &format!("\n{name} = {{ {} }}", source(name, directory)),
+        );
+    }
+    scratch.write(
+        "Cargo.toml",
+        format!("[package]\nname = \"embedder\"\nedition = \"2024\"\n\n{manifest}"),
+    );
+    std::fs::create_dir(scratch.path("src")).unwrap();
+    scratch.write("src/main.rs", snippets("embedding.md", "rust").concat());
+    std::fs::copy(build::root().join("Cargo.lock"), scratch.path("Cargo.lock")).unwrap();
+    let mut cargo = build::outside_cargo(scratch.root());
+    assert_eq!(
+        cargo.env_remove("CARGO_NET_OFFLINE").arg("run").succeeds().text(),
+        "the mean is 2.5\n"
+    );
+    assert_eq!(scratch.read("copy.bin"), scratch.read("values.bin"));
+}
+
+#[test]
+fn the_guides_rust_project_works() {
+    assert_the_rust_project_works(|_, directory| {
+        format!("path = {:?}", build::root().join(directory))
+    });
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "slow: cargo xtask test --full")]
+fn a_rust_project_depends_on_the_host_through_git() {
+    assert_the_rust_project_works(|_, _| format!("git = {:?}", repository()));
+}
+
+/// The checkout's settings for cargo stay behind, and the user's for pip and cargo come along.
+fn pip_install(scratch: &Scratch, requirement: &str) -> Command {
+    scratch.command(tool("python")).args(["-m", "venv", "venv"]).succeeds();
+    let mut pip = Command::new(scratch.path("venv/bin/pip"));
+    pip.args(["install", requirement]).current_dir(scratch.root()).env_remove("PYO3_NO_PYTHON");
+    pip
+}
+
+fn assert_the_package_works(scratch: &Scratch) {
+    assert_works(scratch, "venv/bin/plugdock", "built-in");
+    // A third party's wheel would put it there.
+    std::fs::create_dir(scratch.path("venv/lib/plugdock")).unwrap();
+    std::fs::copy(build::library("memfs"), scratch.path("venv/lib/plugdock/libmemfs.so")).unwrap();
+    let script = "import importlib.metadata as m, plugdock
+host = plugdock.Host()
+host.copy('sample', 'mem://copy')
+assert host.read('mem://copy') == open('sample', 'rb').read()
+assert {'py.typed', '_native.pyi', '_native.abi3.so'} <= {file.name for file in m.files('plugdock')}
+assert m.entry_points(group='fsspec.specs')['plugdock'].value == 'plugdock.fsspec:PlugdockFileSystem'";
+    scratch.command(scratch.path("venv/bin/python")).args(["-c", script]).succeeds();
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "needs a release build: cargo xtask test --full")]
+fn the_wheel_works_in_a_fresh_environment() {
+    let (scratch, wheel) = (Scratch::new(), xtask("wheel"));
+    assert_mentions(&wheel, &["-cp311-abi3-manylinux"]);
+    pip_install(&scratch, &wheel).arg("--no-index").succeeds();
+    assert_the_package_works(&scratch);
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "needs a release build: cargo xtask test --full")]
+fn pip_installs_from_git() {
+    let scratch = Scratch::new();
+    let mut pip = pip_install(&scratch, &format!("git+{}", repository()));
+    pip.env("CARGO_TARGET_DIR", build::outside_target().join("install")).succeeds();
+    assert_the_package_works(&scratch);
+}

@@ -1,0 +1,97 @@
+//! The Python package. Its own tests are in `host/python/tests`.
+
+use super::{snippets, tool};
+use crate::cloud::minio;
+use crate::support::*;
+use plugdock_test_servers::{Proxy, S3_KEY, S3_SECRET};
+use std::process::Command;
+
+fn python_with_package(scratch: &Scratch) -> Command {
+    let mut command = scratch.command(tool("python"));
+    command.env("PYTHONPATH", option_env!("PLUGDOCK_TEST_PACKAGE").unwrap_or_default());
+    command.env("PYTHONDONTWRITEBYTECODE", "1").env("TMPDIR", scratch.root());
+    command.env("PLUGDOCK_S3_METADATA", "false").env("PLUGDOCK_TEST_LIBRARIES", build::directory());
+    command
+}
+
+fn with_s3(command: &mut Command, endpoint: &str) {
+    command.env("AWS_ENDPOINT_URL", endpoint).env("AWS_REGION", "us-east-1");
+    command.env("AWS_ACCESS_KEY_ID", S3_KEY).env("AWS_SECRET_ACCESS_KEY", S3_SECRET);
+    command.env("AWS_EC2_METADATA_DISABLED", "true");
+}
+
+/// Gives the line that sums it up. Nothing may be skipped.
+#[track_caller]
+fn pytest(endpoint: Option<&str>, file: &str, marker: &str) -> String {
+    let scratch = Scratch::new();
+    let mut command = python_with_package(&scratch);
+    endpoint.into_iter().for_each(|endpoint| with_s3(&mut command, endpoint));
+    command
+        .args(["-m", "pytest", "-q", "-rs", "-k", marker])
+        .arg(build::root().join("host/python/tests").join(file));
+    let text = command.succeeds().text();
+    let summary = text.lines().last().unwrap();
+    assert!(!summary.contains("skipped"), "{text}");
+    summary.to_owned()
+}
+
+#[test]
+#[cfg_attr(not(has_package), ignore = "needs the package that cargo xtask test stages")]
+fn hosts_files_and_tensors_work() {
+    pytest(None, "", "not s3 and not abstract and not cluster");
+}
+
+#[test]
+#[cfg_attr(not(has_package), ignore = "needs the package that cargo xtask test stages")]
+fn fsspecs_own_tests_pass_on_local_files() {
+    assert_mentions(&pytest(None, "test_fsspec_abstract.py", "not s3"), &["137 passed"]);
+}
+
+#[test]
+#[cfg_attr(
+    not(all(has_package, has_minio)),
+    ignore = "needs MinIO, and the package that cargo xtask test stages"
+)]
+fn fsspecs_own_tests_and_ours_pass_on_s3() {
+    assert_mentions(
+        &pytest(Some(&minio().url()), "test_fsspec_abstract.py", "s3"),
+        &["137 passed"],
+    );
+    pytest(Some(&minio().url()), "test_fsspec.py", "s3");
+}
+
+#[test]
+#[cfg_attr(
+    not(all(has_package, has_minio)),
+    ignore = "needs MinIO, and the package that cargo xtask test stages"
+)]
+fn a_dask_cluster_reads_and_writes_s3_and_survives_a_killed_worker() {
+    // Slow enough for the worker to be killed in the middle.
+    let proxy = Proxy::shaped(minio().port, std::time::Duration::from_millis(100), 1e9);
+    pytest(Some(&proxy.server.url()), "test_cluster.py", "");
+}
+
+#[test]
+#[cfg_attr(
+    not(all(has_package, has_minio)),
+    ignore = "needs MinIO, and the package that cargo xtask test stages"
+)]
+fn the_guides_snippets_run() {
+    let scratch = Scratch::new();
+    std::fs::copy(build::library("memfs"), scratch.path("libmemfs.so")).unwrap();
+    let mut command = python_with_package(&scratch);
+    with_s3(&mut command, &minio().url());
+    command.arg(scratch.write("guide.py", snippets("python.md", "python").concat())).succeeds();
+}
+
+#[test]
+#[cfg_attr(not(has_package), ignore = "needs the package that cargo xtask test stages")]
+fn the_stubs_match_the_module() {
+    let scratch = Scratch::new();
+    let mut command = python_with_package(&scratch);
+    command.env("MYPYPATH", option_env!("PLUGDOCK_TEST_PACKAGE").unwrap_or_default());
+    scratch.write("mypy.ini", "[mypy]\nignore_missing_imports = True\n");
+    command
+        .args(["-m", "mypy.stubtest", "--mypy-config-file", "mypy.ini", "plugdock._native"])
+        .succeeds();
+}
