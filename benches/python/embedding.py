@@ -90,6 +90,8 @@ def read_parquet(client: str, which: str) -> None:
     table = pyarrow.parquet.read_table(TABLE, columns=columns, filesystem=filesystem)
     print(time.perf_counter() - begun)
     assert table.shape == (3_125_000, 2 if columns else 20)
+    # pyarrow can hang at exit while its threads still hold a Python filesystem, such as s3fs.
+    time.sleep(0.2)
 
 
 def parquet() -> None:

@@ -101,7 +101,8 @@ PlugdockCode plugdock_host_register(const PlugdockHost *host,
 // used. A file that is refused stops nothing, and `plugdock_host_list_plugins` says why.
 PlugdockCode plugdock_host_discover(const PlugdockHost *host, const char *absolute_path);
 
-// Discovers the plugins where the `plugdock` command does, and then those that came with the shared library.
+// Discovers the plugins where the `plugdock` command does, and then those that came with the shared library,
+// unless the loader found that by a relative path.
 PlugdockCode plugdock_host_discover_installed(const PlugdockHost *host);
 
 // Checks the options against the registered plugins. Otherwise each is checked when its plugin is first used.

@@ -177,8 +177,8 @@ pub unsafe extern "C" fn plugdock_files_write(
     content: *const c_void,
     len: usize,
 ) -> abi::Code {
-    // SAFETY: the header's rules.
     at(files, uri, |files, uri| {
+        // SAFETY: the header's rules.
         files.write(uri, unsafe { slice(content.cast::<u8>(), len, "content") }?)
     })
 }

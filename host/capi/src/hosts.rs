@@ -124,7 +124,8 @@ fn own_plugins() -> Option<PathBuf> {
     (is_ours && library.is_absolute()).then(|| library.with_file_name("plugdock"))
 }
 
-/// Discovers the plugins where the `plugdock` command does, and then those that came with the shared library.
+/// Discovers the plugins where the `plugdock` command does, and then those that came with the shared library,
+/// unless the loader found that by a relative path.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn plugdock_host_discover_installed(host: Option<&Host>) -> abi::Code {
     let places = || plugdock::search_path().into_iter().chain(own_plugins());

@@ -9,6 +9,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use std::ffi::c_int;
 
+const HUGE_PAGE: usize = 2 << 20;
+
 /// Python's memory, which cannot be resized or freed meanwhile. As with `os.read` and `os.write`, it is up to the
 /// program that no other thread touches it.
 pub(crate) struct Borrowed(PyUntypedBuffer);
@@ -68,6 +70,12 @@ impl Blank {
     pub(crate) fn cleared(&mut self) -> &mut [u8] {
         // SAFETY: the content is ours, and is initialised before the slice is made.
         unsafe {
+            if self.len >= 2 * HUGE_PAGE {
+                // As NumPy does. Taking fresh memory page by page costs more than filling it.
+                let skipped = self.start.align_offset(HUGE_PAGE);
+                let len = (self.len - skipped) / HUGE_PAGE * HUGE_PAGE;
+                libc::madvise(self.start.add(skipped).cast(), len, libc::MADV_HUGEPAGE);
+            }
             self.start.write_bytes(0, self.len);
             std::slice::from_raw_parts_mut(self.start, self.len)
         }

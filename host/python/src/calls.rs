@@ -109,21 +109,13 @@ impl<T: Send> Held<T> {
     pub(crate) fn new(value: T) -> Self {
         Self(Some(value))
     }
-
-    pub(crate) fn get_mut(&mut self) -> Option<&mut T> {
-        self.0.as_mut()
-    }
-
-    pub(crate) fn take(&mut self) -> Option<T> {
-        self.0.take()
-    }
 }
 
 impl<T: Send> Deref for Held<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        self.0.as_ref().expect("only a writer is taken, and it does not come here")
+        self.0.as_ref().expect("it is there until it is dropped")
     }
 }
 

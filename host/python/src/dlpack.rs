@@ -260,8 +260,8 @@ unsafe fn take<M: Managed>(capsule: &Bound<PyAny>, device: &Device) -> PyResult<
     let rank = rank.ok_or_else(|| {
         refuse("its element type is none of ours, or it has more than 64 dimensions")
     })?;
-    // SAFETY: each that is not null has `rank` numbers.
     let numbers = |start: *const i64| {
+        // SAFETY: each that is not null has `rank` numbers.
         (rank > 0 && !start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start, rank) })
     };
     let sizes = numbers(tensor.shape).unwrap_or_default();

@@ -4,7 +4,7 @@ use crate::calls::on_device;
 use crate::tensor::Tensor;
 use plugdock::eager::{self, AnyTensor, Complex32, Op, bf16, f16};
 use plugdock::{Attribute, DType, Device};
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyDict, PyString, PyTuple};
 use smallvec::SmallVec;
@@ -78,11 +78,17 @@ pub(crate) fn scalar(number: &Bound<PyAny>, like: &AnyTensor) -> PyResult<AnyTen
             })
         }};
     }
+    let float = |largest: f64| match number.extract::<f64>()? {
+        value if value.is_finite() && value.abs() > largest => {
+            Err(PyOverflowError::new_err(format!("{number} does not fit {}", like.dtype())))
+        }
+        value => Ok(value),
+    };
     match like.dtype() {
         DType::F64 => of!(number.extract::<f64>()?),
-        DType::F32 => of!(number.extract::<f32>()?),
-        DType::F16 => of!(f16::from_f64(number.extract()?)),
-        DType::BF16 => of!(bf16::from_f64(number.extract()?)),
+        DType::F32 => of!(float(f32::MAX.into())? as f32),
+        DType::F16 => of!(f16::from_f64(float(f16::MAX.into())?)),
+        DType::BF16 => of!(bf16::from_f64(float(bf16::MAX.into())?)),
         DType::I64 => of!(number.extract::<i64>()?),
         DType::I32 => of!(number.extract::<i32>()?),
         DType::I16 => of!(number.extract::<i16>()?),

@@ -2,11 +2,13 @@
 
 use crate::buffers::{Blank, Borrowed};
 use crate::calls::{Held, on_files};
-use plugdock::{File, FileWriter, ReadRange, Result};
-use pyo3::exceptions::PyValueError;
+use plugdock::sdk::Process;
+use plugdock::{Code, Error, File, FileWriter, ReadRange, Result};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 #[pyclass(frozen, module = "plugdock._native")]
 pub(crate) struct Reader(pub(crate) Held<File>);
@@ -55,60 +57,86 @@ impl Reader {
     }
 }
 
-/// A second thread that uses it meanwhile gets an error, and so does a forked child, where a lock would hang.
-#[pyclass(module = "plugdock._native")]
-pub(crate) struct Writer(std::sync::Mutex<Held<FileWriter>>);
-
-fn closed() -> PyErr {
-    PyValueError::new_err("I/O operation on closed file")
+#[pyclass(frozen, module = "plugdock._native")]
+pub(crate) struct Writer {
+    writer: Held<Mutex<Option<FileWriter>>>,
+    process: Process,
+    /// The thread that has the lock. A signal handler may run on it meanwhile.
+    holder: AtomicUsize,
 }
 
 impl Writer {
     pub(crate) fn new(writer: FileWriter) -> Self {
-        Self(Held::new(writer).into())
+        Self {
+            writer: Held::new(Some(writer).into()),
+            process: Process::current(),
+            holder: 0.into(),
+        }
     }
 
-    /// The mutex is never locked. It is there because Python's objects must be `Sync`.
-    fn held(&mut self) -> &mut Held<FileWriter> {
-        self.0.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner)
+    /// Threads take turns.
+    fn locked<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut Option<FileWriter>) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        thread_local!(static MARK: u8 = const { 0 });
+        let this_thread = MARK.with(|mark| std::ptr::from_ref(mark).addr());
+        on_files(py, || {
+            let refuse = |reason| Err(Code::FailedPrecondition.because(reason));
+            if !self.process.is_current() {
+                return refuse("the file belongs to the process that this one was forked from");
+            } else if self.holder.load(Relaxed) == this_thread {
+                return refuse("a signal handler cannot use a file that is being written");
+            }
+            let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+            self.holder.store(this_thread, Relaxed);
+            let outcome = work(&mut writer);
+            self.holder.store(0, Relaxed);
+            outcome
+        })
     }
 
     fn step<T: Send>(
-        &mut self,
+        &self,
         py: Python,
         step: impl FnOnce(&mut FileWriter) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let writer = self.held().get_mut().ok_or_else(closed)?;
-        on_files(py, || step(writer))
+        self.locked(py, |writer| step(writer.as_mut().ok_or_else(closed)?))
     }
+}
+
+fn closed() -> Error {
+    Code::InvalidArgument.because("I/O operation on closed file")
 }
 
 #[pymethods]
 impl Writer {
-    fn write(&mut self, data: &Bound<PyAny>) -> PyResult<usize> {
+    fn write(&self, data: &Bound<PyAny>) -> PyResult<usize> {
         let borrowed = Borrowed::new(data)?;
         let bytes = borrowed.bytes();
         self.step(data.py(), |writer| writer.append(bytes)).map(|()| bytes.len())
     }
 
-    fn tell(&mut self, py: Python) -> PyResult<u64> {
+    fn tell(&self, py: Python) -> PyResult<u64> {
         self.step(py, FileWriter::tell)
     }
 
-    fn flush(&mut self, py: Python) -> PyResult<()> {
+    fn flush(&self, py: Python) -> PyResult<()> {
         self.step(py, |writer| Ok(writer.flush()?))
     }
 
-    fn commit(&mut self, py: Python) -> PyResult<()> {
-        let writer = self.held().take().ok_or_else(closed)?;
-        on_files(py, || writer.commit())
+    fn commit(&self, py: Python) -> PyResult<()> {
+        self.locked(py, |writer| writer.take().ok_or_else(closed)?.commit())
     }
 
-    /// It raises nothing of its own, since it is called on the way out of another failure.
-    fn abort(&mut self, py: Python) -> PyResult<()> {
-        let writer = self.held().take();
-        on_files(py, || {
-            drop(writer);
+    /// The plugin's own failure is not raised, since this is called on the way out of another.
+    fn abort(&self, py: Python) -> PyResult<()> {
+        if !self.process.is_current() {
+            return Ok(());
+        }
+        self.locked(py, |writer| {
+            *writer = None;
             Ok(())
         })
     }

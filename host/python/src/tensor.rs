@@ -45,6 +45,12 @@ impl Tensor {
             || other.is_instance_of::<PyComplex>()
         {
             ops::scalar(other, &self.0).map(|made| scalar.get_or_init(|| made))?
+        } else if other.hasattr("__array__")? {
+            // Left to Python, `==` would say False.
+            return Err(PyTypeError::new_err(format!(
+                "a {} is no tensor; make it one with Host.tensor",
+                other.get_type()
+            )));
         } else {
             return Ok(py.NotImplemented().into_bound(py));
         };

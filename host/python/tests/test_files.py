@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import random
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -95,6 +96,28 @@ def test_a_failed_flush_is_raised_by_close(host):
     with pytest.raises(OSError) as caught:
         file.close()
     assert caught.value.errno == errno.ENOSPC and file.closed
+
+
+def test_an_interrupted_append_repeats_nothing(host):
+    class Interrupted:
+        def __init__(self, writer):
+            self.writer, self.flush, self.abort = writer, writer.flush, writer.abort
+
+        def write(self, data):
+            self.writer.write(data)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), host.open("a", "ab") as file:
+        file.raw._writer = Interrupted(file.raw._writer)
+        file.write(b"once")
+        file.flush()
+    assert host.read("a") == b"once"
+
+
+def test_threads_share_a_writer(host):
+    with host.open("a", "wb") as file, ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: (file.write(b"line\n"), file.flush()), range(1500)))
+    assert host.read("a") == b"line\n" * 1500
 
 
 def test_wrong_arguments_touch_nothing(host):

@@ -1,3 +1,4 @@
+import os
 import pickle
 import uuid
 
@@ -52,6 +53,18 @@ def test_ranges_of_one_s3_object_share_a_request():
     assert fs.host.counters("s3://bucket")["requests"] == before + 2
 
 
+def test_large_and_small_reads_mix_and_isfile_sees_a_removal(place):
+    (fs, root), data = place, os.urandom(500_000)
+    fs.pipe(f"{root}/a", data)
+    with fs.open(f"{root}/a") as file:
+        assert b"".join(file.read(size) for size in [100_000, 5, 100_000, 200_000, 200_000]) == data
+        assert file.tell() == file.size == len(data)
+    assert fs.isfile(f"{root}/a") and fs.isfile(f"{root}/a") and not fs.isfile(root)
+    fs.info(f"{root}/a")
+    fs.rm_file(f"{root}/a")
+    assert not fs.isfile(f"{root}/a")
+
+
 def test_failed_blocks_and_transactions_commit_nothing(place):
     fs, root = place
     fs.pipe(f"{root}/a", b"old")
@@ -66,6 +79,45 @@ def test_failed_blocks_and_transactions_commit_nothing(place):
         fs.pipe(f"{root}/a", b"newer")
         assert fs.cat(f"{root}/a") == b"old"
     assert fs.cat(f"{root}/a") == b"newer"
+
+
+@pytest.mark.parametrize("compression", ["gzip", "xz", "zip"])
+@pytest.mark.parametrize("mode, data", [("wb", b"new"), ("wt", "new")])
+def test_compressed_files_are_committed_or_discarded(compression, mode, data):
+    fs = fsspec.filesystem("plugdock")
+    with fs.open("a", mode, compression=compression) as file:
+        file.write(data)
+    with pytest.raises(KeyError), fs.open("a", mode, 1024, compression=compression) as file:
+        file.write(data * 2)
+        raise KeyError
+    assert fs.open("a", compression=compression).read() == b"new"
+
+
+def test_a_transaction_commits_all_that_was_not_discarded():
+    fs = fsspec.filesystem("plugdock")
+    with fs.transaction:
+        with pytest.raises(KeyError), fs.open("a", "wb"):
+            raise KeyError
+        fs.open("b", "w").write("never closed")
+    assert os.listdir() == ["b"] and fs.cat("b") == b"never closed"
+
+
+def test_nothing_is_deleted_through_a_link_or_by_a_name_that_looks_like_a_pattern():
+    fs = fsspec.filesystem("plugdock", auto_mkdir=True)
+    fs.pipe({"keep/k": b"", "a1": b"1", "a[1]": b"2", "b[1]": b"", "b1": b""})
+    for remove in [
+        lambda: fs.rm("d", recursive=True, maxdepth=5),
+        lambda: fs.rm("d/link", recursive=True, maxdepth=5),
+        lambda: fs.rm("d/**", recursive=True),
+        lambda: fs.rm(fs.find("d")),
+    ]:
+        fs.makedirs("d", exist_ok=True)
+        os.symlink("../keep", "d/link")
+        remove()
+        assert fs.exists("keep/k") and not os.path.lexists("d/link")
+    fs.mv("a[1]", "moved")
+    fs.rm("b[1]")
+    assert fs.cat("moved") == b"2" and fs.exists("a1") and fs.exists("b1")
 
 
 def test_moving_and_removing(place):

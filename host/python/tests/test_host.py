@@ -137,5 +137,5 @@ def spin():
         host.read("a"), tensor + tensor
 threading.Thread(target=spin, daemon=True).start()
 """
-    python(code, check=True, timeout=60)
+    assert "Traceback" not in python(code, check=True, timeout=60).stderr
     assert open("a").read() == "old"

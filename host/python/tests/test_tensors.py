@@ -100,6 +100,8 @@ def test_other_operators_and_conversions(host):
         (TypeError, lambda: a + "1"),
         (TypeError, lambda: np.ones(2) + a),
         (OverflowError, lambda: host.tensor([1], dtype="u8") + 256),
+        (OverflowError, lambda: host.tensor([1], dtype="f16") * 100_000),
+        (TypeError, lambda: a == np.float32(1)),
         (ValueError, lambda: bool(a)),
     ]:
         with pytest.raises(kind):

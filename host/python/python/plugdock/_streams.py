@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from _warnings import warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,15 +73,6 @@ class RawReader(io.RawIOBase):
         super().close()
 
 
-class BufferedReader(io.BufferedReader):
-    raw: RawReader
-
-    @property
-    def size(self) -> int | None:
-        """As fsspec's files have it."""
-        return self.raw._open_reader().size()
-
-
 class Abandonable:
     """Makes closing a writer the one way to commit it."""
 
@@ -115,10 +107,8 @@ class Abandonable:
         if self.closed or self._bottom().mode == "ab":
             self.close()
         else:
-            import warnings
-
             self.discard()
-            warnings.warn(f"{self.name!r} was never closed, and is discarded", RuntimeWarning, 2)
+            warn(f"{self.name!r} was never closed, and is discarded", RuntimeWarning, 2)
 
 
 class RawWriter(Abandonable, io.RawIOBase):
@@ -141,13 +131,25 @@ class RawWriter(Abandonable, io.RawIOBase):
     def write(self, data: ReadableBuffer, /) -> int:
         if self.closed:
             raise ValueError("I/O operation on closed file")
-        return self._writer.write(data)
+        try:
+            return self._writer.write(data)
+        except (TypeError, BufferError):
+            raise
+        except BaseException:
+            # After Ctrl-C the bytes may have gone out, and a buffer above would send them again.
+            try:
+                self._writer.flush()
+            except (OSError, ValueError):
+                pass
+            finally:
+                self.discard()
+            raise
 
     def tell(self) -> int:
         return self._writer.tell()
 
     def flush(self) -> None:
-        if not self._is_discarded:
+        if not self._is_discarded and not self.closed:
             self._writer.flush()
 
     def discard(self) -> None:
@@ -164,6 +166,8 @@ class RawWriter(Abandonable, io.RawIOBase):
 
 class BufferedWriter(Abandonable, io.BufferedWriter):
     raw: RawWriter
+    # What the program writes to, in a transaction.
+    outermost: Any = None
 
     def _bottom(self) -> RawWriter:
         return self.raw
@@ -175,8 +179,9 @@ class BufferedWriter(Abandonable, io.BufferedWriter):
     def commit(self) -> None:
         """Ends one of fsspec's transactions."""
         self.raw.commits_on_close = False
-        self.close()
-        self.raw._writer.commit()
+        (self.outermost or self).close()
+        if not self.raw._is_discarded:
+            self.raw._writer.commit()
 
 
 class TextWriter(Abandonable, io.TextIOWrapper):
@@ -221,7 +226,7 @@ def open_file(
         raw = RawWriter(host._writer(uri, letter), uri, letter + "b")
     file: Any = raw
     if buffering != 0:
-        buffered = BufferedReader if letter == "r" else BufferedWriter
+        buffered = io.BufferedReader if letter == "r" else BufferedWriter
         file = buffered(raw, buffering if buffering > 1 else BUFFER)
     if not is_binary:
         text = io.TextIOWrapper if letter == "r" else TextWriter

@@ -1,8 +1,12 @@
 """Any of plugdock's filesystems, for fsspec, and so for pandas, pyarrow, zarr and Dask."""
 
+import atexit
 import os
+import sys
+import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 from glob import has_magic
 from typing import Any
@@ -10,10 +14,13 @@ from weakref import WeakValueDictionary
 
 import fsspec
 from fsspec.callbacks import DEFAULT_CALLBACK
+from fsspec.compression import compr
+from fsspec.core import get_compression
 from fsspec.spec import make_instance
 from fsspec.utils import isfilelike, stringify_path
 
 from . import _streams
+from ._fsspec_files import Compressor, File
 from ._host import Host
 from ._native import Entry
 
@@ -26,6 +33,16 @@ MOST_FILES_AT_ONCE = 32
 
 # fsspec makes an instance for each thread. They share a host, and so its cache.
 _hosts: WeakValueDictionary[str, Host] = WeakValueDictionary()
+
+
+@atexit.register
+def _let_pyarrow_finish() -> None:
+    """Its threads let go of a Python filesystem after a read has returned.
+
+    One that asks for the GIL once Python is ending never gets it, and pyarrow waits for it at exit.
+    """
+    if "pyarrow._dataset" in sys.modules:
+        time.sleep(0.1)
 
 
 def register(scheme: str, host: Host | None = None, *, clobber: bool = False) -> None:
@@ -67,6 +84,7 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
     protocol = "plugdock"
     scheme = "file"
     _registered_host: Host | None = None
+    _last_file: str | None = None
 
     def __init__(
         self,
@@ -127,16 +145,30 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
 
     def _below(self, path: str, entries: list[Entry]) -> list[Info]:
         prefix = path and path.rstrip("/") + "/"
-        return [self._describe(prefix + entry.name, entry) for entry in entries]
+        infos = [self._describe(prefix + entry.name, entry) for entry in entries]
+        # Otherwise fsspec would walk through the link, also to delete.
+        return [
+            info | {"type": "other"} if info["islink"] and info["type"] == "directory" else info
+            for info in infos
+        ]
 
     def info(self, path: Any, **_: Any) -> Info:
         entry = self.host.stat(self._uri(path), follow_links=False)
+        self._last_file = entry.uri if entry.kind == "file" else None
         return self._describe(self._strip_protocol(path), entry)
 
-    def exists(self, path: Any, **_: Any) -> bool:
+    def isfile(self, path: Any) -> bool:
+        # pyarrow asks before each `open`, which needs no request while the last answer is fresh.
+        if self.scheme != "file" and self._uri(path) == self._last_file:
+            with suppress(OSError):
+                self.host._reader(self._uri(path))
+                return True
+        return self.exists(path, _kind="file")
+
+    def exists(self, path: Any, _kind: str | None = None, **_: Any) -> bool:
         """Unlike fsspec's, it does not take a failing server for a missing file."""
         try:
-            return bool(self.info(path))
+            return _kind in (self.info(path)["type"], None)
         except OSError as error:
             if getattr(error, "code", None) in ("NotFound", "FailedPrecondition"):
                 return False
@@ -193,10 +225,24 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
     def rm_file(self, path: Any) -> None:
         self.host.remove(self._uri(path))
 
+    def _is_link(self, path: Any) -> bool:
+        return self.exists(path) and self.info(path)["islink"]
+
+    def _expand(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> Any:
+        """A name that exists is no pattern."""
+        if recursive:
+            return self.expand_path(path, recursive, maxdepth)
+        found: set[str] = set()
+        for each in self._strip_protocol(path if isinstance(path, list) else [path]):
+            is_literal = not has_magic(each) or self.exists(each)
+            found.update([each] if is_literal else self.expand_path(each))
+        return sorted(found)
+
     def rm(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> None:
         is_shallow = recursive and maxdepth is not None
-        for each in reversed(self.expand_path(path, is_shallow, maxdepth)):
-            if not (is_shallow and self.isdir(each)):
+        is_link = is_shallow and not isinstance(path, list) and self._is_link(path)
+        for each in reversed(self._expand(path, is_shallow and not is_link, maxdepth)):
+            if not (is_shallow and self.isdir(each)) or self._is_link(each):
                 self.host.remove(self._uri(each), recursive=recursive)
             elif not self.ls(each):
                 self.rmdir(each)
@@ -216,12 +262,13 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
         if isinstance(path2, list):
             pairs = list(zip(path1, path2, strict=True))
         else:
-            is_many = isinstance(path1, list) or has_magic(stringify_path(path1))
+            sources = self._expand(path1)
+            is_many = isinstance(path1, list) or sources != [self._strip_protocol(path1)]
             is_inside = is_many or stringify_path(path2).endswith("/") or self.isdir(path2)
             target = self._strip_protocol(path2)
             pairs = [
                 (each, f"{target}/{each.rpartition('/')[2]}" if is_inside else target)
-                for each in self.expand_path(path1)
+                for each in sources
                 if each != target
             ]
         if len({target for _, target in pairs}) < len(pairs):
@@ -317,19 +364,37 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
             list(pool.map(read, by_path) if is_parallel else map(read, by_path))
         return results
 
-    def open(self, path: Any, mode: str = "rb", *arguments: Any, **kwargs: Any) -> Any:
-        if "b" in mode or "r" in mode or arguments or kwargs.get("compression"):
-            return super().open(path, mode, *arguments, **kwargs)
-        # fsspec's own wrapper would commit the file after an exception.
+    def open(
+        self,
+        path: Any,
+        mode: str = "rb",
+        block_size: int | None = None,
+        cache_options: Any = None,
+        compression: str | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        if "r" in mode:
+            return super().open(path, mode, block_size, cache_options, compression, **kwargs)
+        # fsspec's own wrappers would commit after an exception, or never.
         text = [kwargs.pop(key, None) for key in ("encoding", "errors", "newline")]
-        return _streams.TextWriter(self.open(path, mode.replace("t", "") + "b", **kwargs), *text)
+        codec = compr[get_compression(self._strip_protocol(path), compression)]
+        file = bottom = super().open(path, mode.strip("bt") + "b", **kwargs)
+        if codec is not compr[None]:
+            writer: Any = Compressor(codec(bottom, mode=mode[0]), bottom)
+            file = _streams.BufferedWriter(_streams.RawWriter(writer, bottom.name, bottom.mode))
+        if "b" not in mode:
+            file = _streams.TextWriter(file, text[0] or "utf-8", *text[1:])
+        if file is not bottom and not bottom.raw.commits_on_close:
+            bottom.outermost = file
+        return file
 
     def _open(self, path: Any, mode: str = "rb", autocommit: bool = True, **_: Any) -> Any:
-        if "r" not in mode:
-            self._prepare_parent(path)
+        if "r" in mode:
+            raw: Any = self.host.open(self._uri(path), mode, buffering=0)
+            return File(raw, _streams.BUFFER)
+        self._prepare_parent(path)
         file: Any = self.host.open(self._uri(path), mode)
-        if "r" not in mode:
-            file.raw.commits_on_close = autocommit
+        file.raw.commits_on_close = autocommit
         return file
 
     def invalidate_cache(self, path: Any = None) -> None:
