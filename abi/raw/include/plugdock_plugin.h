@@ -1055,7 +1055,8 @@ struct PlugdockDeviceTable {
                        const PlugdockTensor **tensor);
   // Asked when an op has a tensor of this device among its inputs, and neither the caller nor a
   // scope has placed it here. Sets `*pin` to non-zero to have the op run here, whatever was asked
-  // for. A failure refuses the op. Null: never.
+  // for. A failure refuses the op. It is also asked before an op that was placed here falls back to the
+  // CPU, which only a pin prevents. Null: never.
   PlugdockCode (*shall_pin)(void *device, const PlugdockCall *call, PlugdockStr op, uint32_t *pin);
   // Emits a short description of a tensor, for people. Fallback: its type, shape and device.
   PlugdockCode (*summarize)(void *device,

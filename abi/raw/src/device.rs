@@ -105,7 +105,8 @@ growable! {
         pub pack: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, parts: *const *const Tensor, count: usize, tensor: *mut *const Tensor) -> Code>,
         /// Asked when an op has a tensor of this device among its inputs, and neither the caller nor a
         /// scope has placed it here. Sets `*pin` to non-zero to have the op run here, whatever was asked
-        /// for. A failure refuses the op. Null: never.
+        /// for. A failure refuses the op. It is also asked before an op that was placed here falls back to the
+        /// CPU, which only a pin prevents. Null: never.
         pub shall_pin: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, op: Str, pin: *mut u32) -> Code>,
         /// Emits a short description of a tensor, for people. Fallback: its type, shape and device.
         pub summarize: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, tensor: *const Tensor, summary: *const TextSink) -> Code>,

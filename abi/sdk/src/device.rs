@@ -134,6 +134,7 @@ pub trait Device: Send + Sync + 'static {
 
     /// Whether an op must run here, whatever was asked for. Asked when a tensor of this device is
     /// among its inputs, and neither the caller nor a scope has placed it here. An error refuses the op.
+    /// It is also asked before an op that was placed here falls back to the CPU, which only a pin prevents.
     fn shall_pin(&self, call: &Call, op: &str) -> Result<bool> {
         Ok(false)
     }
