@@ -89,9 +89,7 @@ fn every_wrong_device_is_caught_on_other_seeds() {
 #[track_caller]
 fn assert_passes(report: &Value) -> Vec<&str> {
     assert!(report["ok"] == true, "{:#?}", failures(report));
-    let skipped =
-        report["cases"].as_array().unwrap().iter().filter(|case| case["outcome"] == "skipped");
-    skipped.map(|case| case["name"].as_str().unwrap()).collect()
+    cases(report, "skipped").into_iter().map(|case| case["name"].as_str().unwrap()).collect()
 }
 
 fn check_library(name: &str, line: &str) -> Value {

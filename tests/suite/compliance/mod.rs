@@ -30,7 +30,7 @@ fn check_mutant(scratch: &Scratch, fault: &str, line: &str) -> Command {
 }
 
 fn failures(report: &Value) -> Vec<&Value> {
-    report["cases"].as_array().unwrap().iter().filter(|case| case["outcome"] == "failed").collect()
+    cases(report, "failed")
 }
 
 /// The C example, built by one line, with each text replaced.

@@ -1,6 +1,6 @@
 //! It gives the right results.
 
-use super::{cases, check_with, host_with, stand_in};
+use super::{check_with, host_with, stand_in};
 use crate::devices::{minilm, onnx};
 use crate::support::*;
 use serde_json::{Map, Value, json};

@@ -29,7 +29,7 @@ fn plugin_directory() -> PathBuf {
 
 /// A part of one of NVIDIA's wheels.
 fn nvidia(path: &str) -> PathBuf {
-    let mut python = Command::new(option_env!("PLUGDOCK_TEST_PYTHON").unwrap_or_default());
+    let mut python = Command::new(tool("python"));
     let packages = python
         .args(["-c", "import sysconfig; print(sysconfig.get_path('purelib'))"])
         .succeeds()
@@ -38,11 +38,7 @@ fn nvidia(path: &str) -> PathBuf {
 }
 
 fn host_with(options: &[(&str, &str)]) -> Host {
-    let host = host_from(
-        options.iter().fold(Host::builder(), |builder, (name, value)| builder.option(*name, value)),
-    );
-    load(&host, build::library("cuda")).unwrap();
-    host
+    host_loading(&["cuda"], options)
 }
 
 /// The report of `plugdock check`, with the driver in `directory`.
@@ -51,8 +47,4 @@ fn check_with(directory: &Path, settings: &str, line: &str) -> Value {
     let mut command = scratch.plugdock("check --json --timeout 300");
     command.arg(build::library("cuda")).args(line.split_whitespace());
     command.env("LD_LIBRARY_PATH", directory).env("STAND_IN", settings).finish().json()
-}
-
-fn cases<'a>(report: &'a Value, outcome: &str) -> Vec<&'a Value> {
-    report["cases"].as_array().unwrap().iter().filter(|case| case["outcome"] == outcome).collect()
 }

@@ -1,7 +1,7 @@
 //! Each of the stand-in's checks can fail: for a program's mistake, a call that the plugin seems to have left
 //! out, and a bug in a kernel.
 
-use super::{cases, check_with, plugin_directory, stand_in};
+use super::{check_with, plugin_directory, stand_in};
 use crate::support::*;
 use std::path::Path;
 

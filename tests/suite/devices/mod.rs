@@ -10,18 +10,12 @@ mod placement;
 mod streaming;
 mod typed;
 
-use crate::support::{build, host_from, load};
+use crate::support::host_loading;
 use plugdock::{DType, Device, Host, OpRequest, Result, Tensor, TensorSpec, eager};
 
 /// A host with every device that the workspace builds, and these options.
 fn host_with(options: &[(&str, &str)]) -> Host {
-    let host = host_from(
-        options.iter().fold(Host::builder(), |builder, (name, value)| builder.option(*name, value)),
-    );
-    ["logging", "matmul", "pair", "mutants"]
-        .iter()
-        .for_each(|name| drop(load(&host, build::library(name)).unwrap()));
-    host
+    host_loading(&["logging", "matmul", "pair", "mutants"], options)
 }
 
 pub fn vector<T: eager::Element>(device: &Device, values: &[T]) -> eager::Tensor<T> {

@@ -16,12 +16,6 @@ fn snippets(page: &str, language: &str) -> Vec<String> {
     blocks
 }
 
-/// Of the Python environment.
-fn tool(name: &str) -> std::path::PathBuf {
-    std::path::Path::new(option_env!("PLUGDOCK_TEST_PYTHON").unwrap_or_default())
-        .with_file_name(name)
-}
-
 /// Runs a script that stops at its first failure, with the environment's tools at hand.
 fn shell(scratch: &Scratch, script: &str) -> std::process::Command {
     let mut command = scratch.command("sh");

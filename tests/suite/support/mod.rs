@@ -38,10 +38,28 @@ pub fn host() -> Host {
     host_from(Host::builder())
 }
 
+/// A host with these options, that has also loaded these of the workspace's libraries.
+pub fn host_loading(libraries: &[&str], options: &[(&str, &str)]) -> Host {
+    let host = host_from(
+        options.iter().fold(Host::builder(), |builder, (name, value)| builder.option(*name, value)),
+    );
+    libraries.iter().for_each(|name| drop(load(&host, build::library(name)).unwrap()));
+    host
+}
+
+/// The cases of a report of `plugdock check --json` that ended so.
+pub fn cases<'a>(report: &'a serde_json::Value, outcome: &str) -> Vec<&'a serde_json::Value> {
+    report["cases"].as_array().unwrap().iter().filter(|case| case["outcome"] == outcome).collect()
+}
+
+/// A program of the Python environment.
+pub fn tool(name: &str) -> std::path::PathBuf {
+    Path::new(option_env!("PLUGDOCK_TEST_PYTHON").unwrap_or_default()).with_file_name(name)
+}
+
 /// One of the scripts in `tests/python`.
 pub fn python(script: &str) -> std::process::Command {
-    let mut command =
-        std::process::Command::new(option_env!("PLUGDOCK_TEST_PYTHON").unwrap_or_default());
+    let mut command = std::process::Command::new(tool("python"));
     command.arg(build::root().join("tests/python").join(script));
     command
 }

@@ -163,15 +163,18 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
             with suppress(OSError):
                 self.host._reader(self._uri(path))
                 return True
-        return self.exists(path, _kind="file")
+        return self._found(path).get("type") == "file"
 
-    def exists(self, path: Any, _kind: str | None = None, **_: Any) -> bool:
-        """Unlike fsspec's, it does not take a failing server for a missing file."""
+    def exists(self, path: Any, **_: Any) -> bool:
+        return bool(self._found(path))
+
+    def _found(self, path: Any) -> Info:
+        """Empty if there is nothing. Unlike fsspec, it does not take a failing server for that."""
         try:
-            return _kind in (self.info(path)["type"], None)
+            return self.info(path)
         except OSError as error:
             if getattr(error, "code", None) in ("NotFound", "FailedPrecondition"):
-                return False
+                return {}
             raise
 
     def ls(self, path: Any, detail: bool = True, **_: Any) -> Any:
@@ -226,7 +229,7 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
         self.host.remove(self._uri(path))
 
     def _is_link(self, path: Any) -> bool:
-        return self.exists(path) and self.info(path)["islink"]
+        return bool(self._found(path).get("islink"))
 
     def _expand(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> Any:
         """A name that exists is no pattern."""
