@@ -1,5 +1,6 @@
 //! Measures the staged build against its peers. `cargo xtask bench [FILTER]` runs it.
 
+mod bare_grpc;
 mod calls;
 mod cloud;
 mod copies;
@@ -9,6 +10,7 @@ mod measure;
 #[path = "../null/src/null.rs"]
 mod null;
 mod python;
+mod wire;
 
 use anyhow::{Context, Result};
 use plugdock::sdk;
@@ -51,6 +53,10 @@ const ALL: &[(&str, Benchmark)] = &[
     ("device-arrays-f64", devices::arrays_f64),
     ("device-arrays-one-thread", devices::arrays_on_one_thread),
     ("device-minilm", devices::minilm),
+    ("wire-read", wire::isolated_read),
+    ("wire-stat", wire::isolated_call),
+    ("wire-chain", wire::remote_chain),
+    ("wire-minilm", wire::remote_minilm),
     ("cloud-speed", cloud::speed),
     ("cloud-memory", cloud::memory),
     ("python-start", python::start),
@@ -61,13 +67,15 @@ const ALL: &[(&str, Benchmark)] = &[
 fn main() -> Result<()> {
     if let Ok(job) = std::env::var(cloud::JOB) {
         return cloud::job(&job);
+    } else if std::env::var_os(bare_grpc::SERVER).is_some() {
+        return bare_grpc::serve();
     }
     let mut arguments = std::env::args().skip(1);
     let dist = PathBuf::from(arguments.next().context("usage: plugdock-bench DIST [FILTER]")?)
         .canonicalize()?;
     let filter = arguments.next().unwrap_or_default();
-    let chosen: Vec<_> = ALL.iter().filter(|(name, _)| name.contains(&filter)).collect();
-    anyhow::ensure!(!chosen.is_empty(), "no benchmark has {filter:?} in its name");
+    let chosen: Vec<_> = ALL.iter().filter(|(name, _)| name.starts_with(&filter)).collect();
+    anyhow::ensure!(!chosen.is_empty(), "no benchmark's name starts with {filter:?}");
     for (name, benchmark) in chosen {
         println!("{name}");
         benchmark(&Bench { scratch: tempfile::tempdir_in(dist.join(".."))?, dist: dist.clone() })?;

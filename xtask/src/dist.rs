@@ -12,7 +12,7 @@ const PLUGINS: [&str; 5] = ["posix", "cpu", "cloud", "logging", "cuda"];
 /// Builds and stages everything. The command has no built-in plugin, so it really loads the libraries.
 pub(crate) fn stage() -> Result<PathBuf> {
     let mut build = cargo(["build", "--release", "--locked", "--no-default-features"]);
-    build.args(["-p", "plugdock-cli", "-p", "plugdock-c"]);
+    build.args(["-p", "plugdock-cli", "-p", "plugdock-c", "--features", "plugdock-c/wire"]);
     build.args(PLUGINS.map(|name| format!("--package=plugdock-{name}-plugin"))).run()?;
     lay_out(&target()?.join("release"), target()?.join("dist"))
 }

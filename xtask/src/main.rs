@@ -107,9 +107,9 @@ fn bench(filters: &[OsString]) -> Result<()> {
         .run()?;
     let wants = |group: &str| {
         let filter = filters.first().map(|filter| filter.to_string_lossy()).unwrap_or_default();
-        group.contains(&*filter) || filter.starts_with(group)
+        group.starts_with(&*filter) || filter.starts_with(group)
     };
-    if wants("device") {
+    if wants("device") || wants("wire-minilm") {
         python::download_model(&python::environment()?.join("python"))?;
     }
     if wants("device-add") {

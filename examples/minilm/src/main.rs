@@ -62,7 +62,7 @@ fn main() -> ExitCode {
 
 #[allow(unsafe_code)]
 fn host(arguments: &Arguments) -> Result<Host> {
-    let mut builder = Host::builder().environment();
+    let mut builder = plugdock_wire::Wire::new().attach(Host::builder()).environment();
     for option in &arguments.options {
         let (name, value) = option
             .split_once('=')

@@ -74,7 +74,8 @@ typedef PlugdockCode (*PlugdockListing)(void *user,
 // Makes an empty set of options. One thread at a time may change it.
 PlugdockCode plugdock_options_new(PlugdockOptions **options);
 
-// Sets an option, such as "s3.region". It outranks the environment, which outranks the file.
+// Sets an option, such as "s3.region", "plugin.cloud.isolate" or "job.worker.tasks". It outranks the
+// environment, which outranks the file.
 PlugdockCode plugdock_options_set(PlugdockOptions *options, const char *name, const char *value);
 
 // Also takes options from the variables `PLUGDOCK_<SCHEME>_<KEY>`.
@@ -90,6 +91,10 @@ PlugdockCode plugdock_host_new(const PlugdockOptions *options, PlugdockHost **ho
 
 // Checks, loads and registers all the plugins in a library, or none of them.
 PlugdockCode plugdock_host_load(const PlugdockHost *host, const char *library);
+
+// Lets a new build take over from the isolated plugins that have its plugins' names. Open files and tensors
+// stay with the old one. After a failure nothing has changed.
+PlugdockCode plugdock_host_replace(const PlugdockHost *host, const char *library);
 
 // Registers a plugin that is linked into this program, after the same checks. See `PLUGDOCK_REGISTER`.
 PlugdockCode plugdock_host_register(const PlugdockHost *host,

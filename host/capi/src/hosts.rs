@@ -17,14 +17,29 @@ fn change(
     Ok(())
 }
 
+#[cfg(feature = "wire")]
+fn builder() -> HostBuilder {
+    let shipped =
+        own_library().and_then(|library| Some(library.parent()?.parent()?.join("bin/plugdock")));
+    plugdock_wire::Wire::new()
+        .worker(shipped.filter(|command| command.is_file()))
+        .attach(Host::builder())
+}
+
+#[cfg(not(feature = "wire"))]
+fn builder() -> HostBuilder {
+    Host::builder()
+}
+
 /// Makes an empty set of options. One thread at a time may change it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn plugdock_options_new(options: *mut *mut HostBuilder) -> abi::Code {
     // SAFETY: the header's rules.
-    guarded(|| unsafe { give_new(options, "options", || Ok(Host::builder())) })
+    guarded(|| unsafe { give_new(options, "options", || Ok(builder())) })
 }
 
-/// Sets an option, such as "s3.region". It outranks the environment, which outranks the file.
+/// Sets an option, such as "s3.region", "plugin.cloud.isolate" or "job.worker.tasks". It outranks the
+/// environment, which outranks the file.
 #[unsafe(no_mangle)]
 pub extern "C" fn plugdock_options_set(
     options: Option<&mut HostBuilder>,
@@ -76,6 +91,14 @@ pub unsafe extern "C" fn plugdock_host_load(host: Option<&Host>, library: Text) 
     guarded(|| unsafe { required(host, "host")?.load(library.path("library")?) }.map(drop))
 }
 
+/// Lets a new build take over from the isolated plugins that have its plugins' names. Open files and tensors
+/// stay with the old one. After a failure nothing has changed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_host_replace(host: Option<&Host>, library: Text) -> abi::Code {
+    // SAFETY: the caller vouches for the library.
+    guarded(|| unsafe { required(host, "host")?.replace(library.path("library")?) }.map(drop))
+}
+
 /// Registers a plugin that is linked into this program, after the same checks. See `PLUGDOCK_REGISTER`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn plugdock_host_register(
@@ -110,25 +133,29 @@ pub unsafe extern "C" fn plugdock_host_discover(
     })
 }
 
-/// `plugdock` beside the shared library.
-fn own_plugins() -> Option<PathBuf> {
+/// Where this shared library is.
+fn own_library() -> Option<PathBuf> {
     // SAFETY: zeros are a valid answer, and the name lasts as long as the library.
     let name = unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
-        libc::dladdr(own_plugins as *const c_void, &mut info);
+        libc::dladdr(own_library as *const c_void, &mut info);
         CStr::from_ptr(Some(info.dli_fname).filter(|name| !name.is_null())?)
     };
     // Linked statically, it gives the program's name. A relative name depends on the working directory.
     let library = Path::new(OsStr::from_bytes(name.to_bytes()));
     let is_ours = library.file_name()?.as_bytes().starts_with(b"libplugdock.so");
-    (is_ours && library.is_absolute()).then(|| library.with_file_name("plugdock"))
+    (is_ours && library.is_absolute()).then(|| library.into())
 }
 
 /// Discovers the plugins where the `plugdock` command does, and then those that came with the shared library,
 /// unless the loader found that by a relative path.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn plugdock_host_discover_installed(host: Option<&Host>) -> abi::Code {
-    let places = || plugdock::search_path().into_iter().chain(own_plugins());
+    let places = || {
+        plugdock::search_path()
+            .into_iter()
+            .chain(own_library().map(|library| library.with_file_name("plugdock")))
+    };
     // SAFETY: the caller vouches for what is installed.
     guarded(|| required(host, "host").map(|host| unsafe { host.discover(places()) }))
 }

@@ -24,7 +24,7 @@ pub struct Check {
     pub(crate) seed: u64,
     pub(crate) large: bool,
     pub(crate) time_limit: Duration,
-    pub(crate) is_isolated: bool,
+    pub(crate) is_forked: bool,
     pub(crate) observer: Option<Arc<dyn Observer + Send>>,
     pub(crate) command: Option<String>,
 }
@@ -56,7 +56,7 @@ impl Check {
             seed: 0,
             large: false,
             time_limit: Duration::from_secs(30),
-            is_isolated: false,
+            is_forked: false,
             observer: None,
             command: None,
         }
@@ -103,8 +103,8 @@ impl Check {
 
     /// Whether each case runs in a forked child, where a crash or a hang fails only that case. The
     /// plugin must not have been used in this process before.
-    pub fn isolated(self, is_isolated: bool) -> Self {
-        Self { is_isolated, ..self }
+    pub fn forked(self, is_forked: bool) -> Self {
+        Self { is_forked, ..self }
     }
 
     /// How long a child process may take. The default is 30 seconds.

@@ -157,7 +157,7 @@ impl Run<'_> {
         work: impl FnOnce() -> Verdict<u64>,
     ) -> Result<Option<u64>> {
         let started = Instant::now();
-        let verdict = if self.check.is_isolated {
+        let verdict = if self.check.is_forked {
             Child::start(limit, false, work)?.wait()
         } else {
             caught(work)
@@ -188,7 +188,7 @@ impl Run<'_> {
             };
             let (started, work) = (Instant::now(), &case.work);
             match applies(check, case) {
-                Ok(()) if check.is_isolated => {
+                Ok(()) if check.is_forked => {
                     let limit = check.time_limit.saturating_mul(if check.large && case.grows {
                         100
                     } else {
@@ -265,7 +265,7 @@ impl Run<'_> {
 fn applies(check: &Check, case: &Job) -> Verdict {
     match case.lacking.iter_names().next() {
         Some((name, _)) => skip(format_args!("the capability {name} is not declared")),
-        None if case.process != Process::Any && !check.is_isolated => {
+        None if case.process != Process::Any && !check.is_forked => {
             skip("it needs a process of its own, as `plugdock check` gives it")
         }
         None => Ok(()),

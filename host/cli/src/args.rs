@@ -1,12 +1,15 @@
 //! The command line's grammar.
 
+use crate::Installation;
 use clap::error::ErrorKind;
 use clap::{
     ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint,
 };
 use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Work with files and tensors through filesystem and device plugins.
 ///
@@ -27,7 +30,7 @@ pub(crate) struct HostOptions {
     #[arg(skip)]
     pub(crate) program: PathBuf,
     #[arg(skip)]
-    pub(crate) plugin_directory: Option<PathBuf>,
+    pub(crate) installation: Installation,
     /// Load this library; its plugins outrank all others
     #[arg(long = "plugin", value_name = "LIB")]
     pub(crate) plugins: Vec<PathBuf>,
@@ -37,6 +40,9 @@ pub(crate) struct HostOptions {
     /// Take options from this TOML file
     #[arg(long, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
+    /// Run each plugin in a worker process, where a crash or a hang is only an error
+    #[arg(long)]
+    pub(crate) isolate: bool,
     /// Log more; repeat for even more
     #[arg(short, long, action = ArgAction::Count)]
     pub(crate) verbose: u8,
@@ -134,6 +140,8 @@ pub(crate) enum Command {
         #[arg(long, default_value = "rust")]
         lang: Language,
     },
+    /// Offer this machine's devices to clients that have the token
+    Serve(Serving),
     /// Print a script that completes this command in a shell
     Completions {
         /// The shell
@@ -185,6 +193,36 @@ pub(crate) struct Checking {
     /// Check nothing: write the tree that a read-only plugin must serve to this new directory
     #[arg(long, value_name = "DIR", conflicts_with_all = ["library", "root", "device", "filter", "replay", "junit", "json"])]
     pub(crate) write_fixture: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) format: Format,
+}
+
+#[derive(Args)]
+pub(crate) struct Serving {
+    /// Where to listen; any address but loopback needs TLS, and port 0 takes a free one
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7070")]
+    pub(crate) listen: SocketAddr,
+    /// The file with the token that clients must show [default: the variable PLUGDOCK_SERVE_TOKEN]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) token_file: Option<PathBuf>,
+    /// The server's chain of certificates, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub(crate) tls_cert: Option<PathBuf>,
+    /// Its private key, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub(crate) tls_key: Option<PathBuf>,
+    /// How many clients to serve at once
+    #[arg(long, value_name = "N", default_value_t = 64)]
+    pub(crate) max_connections: usize,
+    /// How much each client's tensors may take
+    #[arg(long, value_name = "SIZE", default_value = "16GiB", value_parser = plugdock::parse_size)]
+    pub(crate) memory_per_client: u64,
+    /// After how long a client that answers no ping loses its tensors
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = plugdock::parse_duration)]
+    pub(crate) client_timeout: Duration,
+    /// How long clients that hold tensors get to finish after SIGTERM
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = plugdock::parse_duration)]
+    pub(crate) drain: Duration,
     #[command(flatten)]
     pub(crate) format: Format,
 }
@@ -265,6 +303,7 @@ pub(crate) fn parse(arguments: &[std::ffi::OsString]) -> (HostOptions, Command) 
         options.plugins.extend(later.plugins);
         options.options.extend(later.options);
         options.config = later.config.or(options.config);
+        options.isolate |= later.isolate;
         options.verbose = options.verbose.saturating_add(later.verbose);
     }
     // Not quoted, since it may be a secret that lost its name.

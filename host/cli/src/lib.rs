@@ -14,10 +14,24 @@ pub use setup::{default_config, register_builtins};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-/// Gives the exit code. `plugin_directory` is searched after the usual places.
-pub fn run(arguments: Vec<OsString>, plugin_directory: Option<PathBuf>) -> u8 {
+/// How the command was installed.
+#[derive(Clone, Default)]
+pub struct Installation {
+    /// Searched after the usual places.
+    pub plugin_directory: Option<PathBuf>,
+    /// What runs the command again, for a worker.
+    pub command: Vec<OsString>,
+}
+
+/// Gives the exit code.
+pub fn run(arguments: Vec<OsString>, installation: Installation) -> u8 {
+    // Not in the grammar: it is for hosts alone, and sends its log to them.
+    if arguments.get(1..).is_some_and(|arguments| arguments == ["worker"]) {
+        setup::work().unwrap_or_else(|error| report::failure(&error));
+        return report::exit_code();
+    }
     let (mut options, command) = args::parse(&arguments);
-    options.plugin_directory = plugin_directory;
+    options.installation = installation;
     options.program = arguments.into_iter().next().unwrap_or_default().into();
     report::start_logging(options.verbose);
     if let Err(error) = commands::run(&options, command) {

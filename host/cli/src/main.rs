@@ -1,5 +1,7 @@
 //! The `plugdock` command.
 
 fn main() -> std::process::ExitCode {
-    plugdock_cli::run(std::env::args_os().collect(), None).into()
+    let command = std::env::current_exe().into_iter().map(Into::into).collect();
+    let installation = plugdock_cli::Installation { plugin_directory: None, command };
+    plugdock_cli::run(std::env::args_os().collect(), installation).into()
 }

@@ -6,6 +6,8 @@ use plugdock::{Code, Error, Result};
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 static FAILED: AtomicBool = AtomicBool::new(false);
 
@@ -42,6 +44,9 @@ pub(crate) fn start_logging(verbosity: u8) {
         .with_writer(|| Stderr)
         .without_time()
         .with_target(false)
+        .finish()
+        // The lines of dependencies may hold secrets.
+        .with(Targets::new().with_target("plugdock", level))
         .init();
 }
 

@@ -2,12 +2,17 @@
 
 use crate::args::HostOptions;
 use plugdock::{Host, Result};
+use plugdock_wire::Wire;
 use std::env;
 use std::path::PathBuf;
 
 #[allow(unsafe_code)]
 pub(crate) fn host(options: &HostOptions) -> Result<Host> {
-    let mut builder = Host::builder().environment();
+    let mut builder =
+        Wire::new().worker(&options.installation.command).attach(Host::builder()).environment();
+    if options.isolate {
+        builder = builder.option("isolation.all", true);
+    }
     for (name, value) in options.settings() {
         builder = builder.option(name, value);
     }
@@ -18,11 +23,23 @@ pub(crate) fn host(options: &HostOptions) -> Result<Host> {
     // SAFETY: the user vouches for a library by naming it, or by installing it on the search path.
     unsafe {
         options.plugins.iter().try_for_each(|library| host.load(library).map(drop))?;
-        host.discover(plugdock::search_path().into_iter().chain(options.plugin_directory.clone()));
+        host.discover(
+            plugdock::search_path()
+                .into_iter()
+                .chain(options.installation.plugin_directory.clone()),
+        );
     }
     register_builtins(&host)?;
     host.check_options()?;
     Ok(host)
+}
+
+#[allow(unsafe_code)]
+pub(crate) fn work() -> Result<()> {
+    let host = Host::new();
+    register_builtins(&host)?;
+    // SAFETY: whoever starts a worker vouches for the library that it names.
+    unsafe { plugdock_wire::work(host) }
 }
 
 /// Those of the first-party plugins that are linked in.

@@ -29,6 +29,11 @@ pub(crate) fn is_interrupted() -> bool {
     RECEIVED.load(Ordering::Relaxed) != 0
 }
 
+/// For a command whose proper end is a signal.
+pub(crate) fn forget() {
+    RECEIVED.store(0, Ordering::Relaxed);
+}
+
 /// A shell stops its script only if the command died of the signal, not if it merely failed.
 pub(crate) fn end_if_interrupted() {
     if is_interrupted() {

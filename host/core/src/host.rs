@@ -1,6 +1,7 @@
 //! The host: what an embedder makes first.
 
 use crate::files::KnownMounts;
+use crate::forward::{Forwarder, NewForwarder, Parent};
 use crate::instances::Instances;
 use crate::options::Settings;
 use crate::plugins::{Library, Registry, discover};
@@ -26,6 +27,8 @@ pub(crate) struct Shared {
     pub(crate) registry: ArcSwap<Registry>,
     pub(crate) settings: Settings,
     pub(crate) instances: Instances,
+    pub(crate) forwarder: Option<Box<dyn Forwarder>>,
+    pub(crate) parent: Option<Box<dyn Parent>>,
 }
 
 struct Owner {
@@ -47,6 +50,7 @@ pub struct HostBuilder {
     options: Vec<(String, String)>,
     environment: bool,
     config_file: Option<PathBuf>,
+    forwarder: Option<NewForwarder>,
 }
 
 impl HostBuilder {
@@ -66,6 +70,21 @@ impl HostBuilder {
         self.option(format!("{name}.type"), device_type)
     }
 
+    /// Runs the plugin with this name in a worker process. The host needs `plugdock-wire`.
+    pub fn isolate(self, plugin: &str) -> Self {
+        self.option(format!("plugin.{plugin}.isolate"), true)
+    }
+
+    /// Adds a job to the cluster map, with the address of each of its tasks. The host needs `plugdock-wire`.
+    pub fn job(self, name: &str, tasks: impl IntoIterator<Item = impl ToString>) -> Self {
+        let tasks: Vec<_> = tasks.into_iter().map(|address| address.to_string()).collect();
+        self.option(format!("job.{name}.tasks"), tasks.join(","))
+    }
+
+    pub(crate) fn with_forwarder(self, forwarder: NewForwarder) -> Self {
+        Self { forwarder: Some(forwarder), ..self }
+    }
+
     /// Takes options from the variables `PLUGDOCK_<SCHEME>_<KEY>`, as they are when the host is built.
     pub fn environment(self) -> Self {
         Self { environment: true, ..self }
@@ -78,7 +97,8 @@ impl HostBuilder {
 
     /// Makes the host, with no plugins yet.
     pub fn build(self) -> Result<Host> {
-        Settings::new(self.options, self.environment, self.config_file.as_deref()).map(Host::with)
+        let settings = Settings::new(self.options, self.environment, self.config_file.as_deref())?;
+        Ok(Host::with(settings, self.forwarder.map(|make| make()), None))
     }
 }
 
@@ -91,7 +111,7 @@ impl Default for Host {
 impl Host {
     /// A host with no plugins and no options.
     pub fn new() -> Self {
-        Self::with(Settings::default())
+        Self::with(Settings::default(), None, None)
     }
 
     /// Starts a host with options.
@@ -99,11 +119,17 @@ impl Host {
         HostBuilder::default()
     }
 
-    fn with(settings: Settings) -> Self {
+    pub(crate) fn with(
+        settings: Settings,
+        forwarder: Option<Box<dyn Forwarder>>,
+        parent: Option<Box<dyn Parent>>,
+    ) -> Self {
         let shared = Arc::new(Shared {
             registry: ArcSwap::default(),
             settings,
             instances: Instances::default(),
+            forwarder,
+            parent,
         });
         Self {
             owner: Some(Arc::new(Owner { shared: shared.clone(), mounts: KnownMounts::default() })),
@@ -135,6 +161,44 @@ impl Host {
         library
             .and_then(|library| self.add(library, Origin::Explicit))
             .map_err(|error| error.context(format_args!("cannot load {}", plugins::shown(path))))
+    }
+
+    /// Lets a new build take over from the isolated plugins that have its plugins' names. Later calls go to
+    /// a new worker. Open files and tensors stay with the old one, which ends after the last of them. If the
+    /// new build is refused or does not load, nothing changes.
+    ///
+    /// # Safety
+    ///
+    /// A worker contains faults, but its code has all the rights of this process, so it must not be hostile.
+    #[allow(unsafe_code)]
+    pub unsafe fn replace(&self, path: impl AsRef<Path>) -> Result<Vec<PluginInfo>> {
+        let path = path.as_ref();
+        // SAFETY: the caller's promise.
+        let library = unsafe { Library::read(path) };
+        library.and_then(|library| self.hand_over(&Arc::new(library))).map_err(|error| {
+            error.context(format_args!("cannot replace a plugin with {}", plugins::shown(path)))
+        })
+    }
+
+    fn hand_over(&self, library: &Arc<Library>) -> Result<Vec<PluginInfo>> {
+        loop {
+            let old = self.shared.registry.load_full();
+            let (new, pairs) = old.with_successors(library)?;
+            let ready = pairs.iter().map(|[old, successor]| {
+                let isolated = self.check_successor(old, successor)?;
+                self.shared.settings.check_suits(&successor.manifest)?;
+                successor.note_started();
+                self.forwarder()?.replace(&isolated)
+            });
+            let switches = ready.collect::<Result<Vec<_>>>()?;
+            if Arc::ptr_eq(&self.shared.registry.compare_and_swap(&old, Arc::new(new)), &old) {
+                switches.into_iter().for_each(|switch| switch());
+                return Ok(pairs
+                    .iter()
+                    .map(|[_, successor]| successor.info(&self.shared.settings))
+                    .collect());
+            }
+        }
     }
 
     /// Registers a plugin that is linked into this program, after the checks that a library gets.
@@ -185,24 +249,33 @@ impl Host {
         self.shared.registry.rcu(|registry| registry.with_discovered(&found));
     }
 
-    fn add(&self, library: Library, origin: Origin) -> Result<Vec<PluginInfo>> {
+    pub(crate) fn add(&self, library: Library, origin: Origin) -> Result<Vec<PluginInfo>> {
         let library = Arc::new(library);
         loop {
             let old = self.shared.registry.load_full();
             // Conflicts are found from the manifests, before any of the library's code runs.
             let (new, winners) = old.with(&library, origin)?;
             if origin == Origin::Explicit {
-                winners.iter().try_for_each(|plugin| plugin.tables().map(drop))?;
+                winners.iter().try_for_each(|plugin| self.start(plugin))?;
             }
             if Arc::ptr_eq(&self.shared.registry.compare_and_swap(&old, Arc::new(new)), &old) {
-                return Ok(winners.iter().map(|plugin| plugin.info()).collect());
+                return Ok(winners
+                    .iter()
+                    .map(|plugin| plugin.info(&self.shared.settings))
+                    .collect());
             }
         }
     }
 
     /// The registered plugins, in the order of their registration.
     pub fn plugins(&self) -> Vec<PluginInfo> {
-        self.shared.registry.load().plugins().iter().map(|plugin| plugin.info()).collect()
+        self.shared
+            .registry
+            .load()
+            .plugins()
+            .iter()
+            .map(|plugin| plugin.info(&self.shared.settings))
+            .collect()
     }
 
     /// The files that were found or named but are not used, each with the reason.

@@ -22,6 +22,7 @@
 mod devices;
 pub mod eager;
 mod files;
+pub mod forward;
 mod host;
 mod instances;
 mod logs;
@@ -36,6 +37,7 @@ pub use devices::{Device, DeviceName, DeviceType, PreparedOp};
 pub use files::{AsUri, Entry, File, FileWriter, Files, FilesystemInstance, Uri};
 pub use host::{Host, HostBuilder};
 pub use logs::forward_logs;
+pub use options::{parse_duration, parse_size};
 pub use plugdock_sdk as sdk;
 pub use plugdock_sdk::{
     Attribute, Capabilities, Code, DType, DeviceInfo, Durability, Error, Kind, MemoryStats,

@@ -4,15 +4,17 @@ use crate::devices::DeviceInstance;
 use crate::files::Mount;
 use crate::options::Value;
 use crate::plugins::{Plugin, Role};
-use crate::{Code, Error, Host, Result, services};
+use crate::{Code, DeviceName, Error, Host, Result, services};
 use plugdock_sdk::abi::{self, Growable};
+use plugdock_sdk::{Context, import};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 pub(crate) struct Scope {
     pub(crate) host: Host,
-    pub(crate) plugin: Arc<Plugin>,
+    /// The name of its plugin, which another process tells only once its device is open.
+    pub(crate) plugin: OnceLock<String>,
     /// What users call the instance.
     pub(crate) name: String,
     pub(crate) ordinal: usize,
@@ -40,13 +42,36 @@ unsafe impl Sync for RawContext {}
 
 impl Scope {
     /// Finds the plugin and the options of the instance that users call `name`.
-    pub(crate) fn new(host: &Host, role: Role, name: &str, ordinal: usize) -> Result<Arc<Self>> {
+    pub(crate) fn new(
+        host: &Host,
+        role: Role,
+        name: &str,
+        ordinal: usize,
+    ) -> Result<(Arc<Self>, Arc<Plugin>)> {
         let (name, settings) = (name.to_ascii_lowercase(), &host.shared.settings);
         let kind = settings.kind_of(role, &name).to_owned();
         let plugin = host.shared.registry.load().serving(role, &kind, settings)?;
         let values = settings.resolve(&name, &kind, &plugin.manifest)?;
+        let scope = Self::with(host, name, kind, ordinal, values);
+        let _ = scope.plugin.set(plugin.manifest.name.clone());
+        Ok((scope, plugin))
+    }
+
+    /// For a device of another process.
+    pub(crate) fn without_plugin(host: &Host, name: &DeviceName) -> Arc<Self> {
+        let full_name = name.to_string().to_ascii_lowercase();
+        Self::with(host, full_name, name.device_type().into(), name.ordinal(), Vec::new())
+    }
+
+    fn with(
+        host: &Host,
+        name: String,
+        kind: String,
+        ordinal: usize,
+        values: Vec<Value>,
+    ) -> Arc<Self> {
         let options: Vec<_> = values.iter().map(Value::to_raw).collect();
-        Ok(Arc::new_cyclic(|this: &Weak<Self>| {
+        Arc::new_cyclic(|this: &Weak<Self>| {
             let mut context = abi::Context::EMPTY;
             context.kind = abi::Str::new(kind.as_bytes());
             context.name = abi::Str::new(name.as_bytes());
@@ -56,7 +81,7 @@ impl Scope {
             context.host = this.as_ptr().cast_mut().cast();
             Self {
                 host: host.unowned(),
-                plugin,
+                plugin: OnceLock::new(),
                 name,
                 ordinal,
                 mount: OnceLock::new(),
@@ -66,11 +91,27 @@ impl Scope {
                 values,
                 raw: RawContext { context, _kind: kind, _options: options },
             }
-        }))
+        })
     }
 
     pub(crate) fn context(&self) -> &abi::Context {
         &self.raw.context
+    }
+
+    /// The context as a plugin has it, which keeps this scope alive.
+    #[allow(unsafe_code)]
+    pub(crate) fn to_context(&self) -> Result<Context> {
+        // SAFETY: it is ours, and valid while we are.
+        unsafe { import::context(self.context()) }
+    }
+
+    pub(crate) fn plugin_name(&self) -> &str {
+        self.plugin.get().map_or("", String::as_str)
+    }
+
+    pub(crate) fn options_set(&self) -> crate::forward::Options {
+        let set = self.values.iter().filter(|value| !value.is_default);
+        set.map(|value| (value.name.clone(), value.text.clone())).collect()
     }
 
     /// The filesystem instance, between its `create` and its `destroy`.
@@ -115,8 +156,13 @@ impl Scope {
     /// Says what was being done, and by which plugin, in front of the plugin's own words.
     #[cold]
     pub(crate) fn blame(&self, error: Error, action: std::fmt::Arguments) -> Error {
-        let (plugin, cause) = (&self.plugin.manifest.name, self.redact(error.message()));
-        let message = format!("cannot {action} (plugin {plugin}): {cause}");
+        let cause = self.redact(error.message());
+        let message = match self.plugin.get() {
+            // A worker leaves that to its host.
+            _ if self.host.shared.parent.is_some() => cause,
+            Some(plugin) => format!("cannot {action} (plugin {plugin}): {cause}"),
+            None => format!("cannot {action}: {cause}"),
+        };
         error.code().because(message).with_os_error(error.os_error().unwrap_or(0))
     }
 }

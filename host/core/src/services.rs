@@ -7,7 +7,7 @@ use crate::scope::Scope;
 use crate::{Tensor, TensorSpec};
 use plugdock_sdk::abi::{self, Table};
 use plugdock_sdk::export::{self, guarded};
-use plugdock_sdk::{Path, import};
+use plugdock_sdk::{Path, import, log};
 use std::ffi::c_void;
 use std::panic::catch_unwind;
 use std::sync::Arc;
@@ -70,7 +70,11 @@ unsafe extern "C" fn log(host: *mut c_void, level: u32, message: abi::Str) {
         let (message, scope) = unsafe { (import::bytes(message), host.cast::<Scope>().as_ref()) };
         let message = String::from_utf8_lossy(message.unwrap_or_default());
         let message = scope.map_or_else(|| message.to_string(), |scope| scope.redact(&message));
-        let plugin = scope.map(|scope| tracing::field::display(&scope.plugin.manifest.name));
+        if let Some(parent) = scope.and_then(|scope| scope.host.shared.parent.as_ref()) {
+            let known = log::Level::iter().find(|known| *known as u32 >= level);
+            return parent.log(known.unwrap_or(log::Level::Trace), &message);
+        }
+        let plugin = scope.map(|scope| tracing::field::display(scope.plugin_name()));
         let instance = scope.map(|scope| tracing::field::display(&scope.name));
         at_level!(level, event, plugin, instance, "{}", Path::new(message.trim_end()));
     });
@@ -83,9 +87,13 @@ unsafe extern "C" fn open_files(
 ) -> abi::Code {
     // SAFETY: the plugin keeps this entry's contract.
     unsafe {
-        guarded(call, |_| {
-            let front = Front::Uris(scope(host).host_for_wrapper().clone());
-            import::set(out, || Ok(export::filesystem_handle(Box::new(front))))
+        guarded(call, |call| {
+            let host = scope(host).host_for_wrapper();
+            let files = match &host.shared.parent {
+                Some(parent) => parent.files(call)?,
+                None => Box::new(Front::Uris(host.clone())),
+            };
+            import::set(out, || Ok(export::filesystem_handle(files)))
         })
     }
 }
@@ -115,7 +123,7 @@ unsafe extern "C" fn open_device(
     unsafe {
         guarded(call, |call| {
             let device =
-                Checked::open(scope(host).host_for_custom_device(), call, import::text(name)?)?;
+                Checked::wrapped(scope(host).host_for_custom_device(), call, import::text(name)?)?;
             import::set(out, || Ok(export::device_handle(Box::new(device))))
         })
     }

@@ -61,13 +61,15 @@ impl Host {
         options: Vec<(String, String)>,
         config: Option<PathBuf>,
         plugin_directory: Option<PathBuf>,
+        command: Vec<OsString>,
     ) -> PyResult<Self> {
         logs::start();
         on_files(py, || {
-            let mut builder =
-                options.into_iter().fold(plugdock::Host::builder(), |builder, (name, value)| {
-                    builder.option(name, value)
-                });
+            let wired =
+                plugdock_wire::Wire::new().worker(command).attach(plugdock::Host::builder());
+            let mut builder = options
+                .into_iter()
+                .fold(wired, |builder, (name, value)| builder.option(name, value));
             if plugin_directory.is_some() {
                 builder = builder.environment();
             }
@@ -92,6 +94,12 @@ impl Host {
     fn _load(&self, py: Python, path: PathBuf) -> PyResult<Vec<String>> {
         // SAFETY: the program vouches for it, as for any extension module.
         let plugins = on_files(py, || unsafe { self.host.load(path) })?;
+        Ok(plugins.into_iter().map(|plugin| plugin.manifest.name).collect())
+    }
+
+    fn _replace(&self, py: Python, path: PathBuf) -> PyResult<Vec<String>> {
+        // SAFETY: as above.
+        let plugins = on_files(py, || unsafe { self.host.replace(path) })?;
         Ok(plugins.into_iter().map(|plugin| plugin.manifest.name).collect())
     }
 

@@ -17,8 +17,15 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 #[pyfunction]
-fn run_command(py: Python, arguments: Vec<OsString>, plugin_directory: PathBuf) -> u8 {
-    py.detach(|| plugdock_cli::run(arguments, Some(plugin_directory)))
+fn run_command(
+    py: Python,
+    arguments: Vec<OsString>,
+    plugin_directory: PathBuf,
+    command: Vec<OsString>,
+) -> u8 {
+    let installation =
+        plugdock_cli::Installation { plugin_directory: Some(plugin_directory), command };
+    py.detach(|| plugdock_cli::run(arguments, installation))
 }
 
 #[pymodule]

@@ -48,6 +48,22 @@ pub unsafe fn create_device(
     Ok(unsafe { device(tables, handle, kept_alive) })
 }
 
+/// Puts a device of this program behind the tables, as if a plugin had made it.
+///
+/// # Safety
+///
+/// As for [`create_device`].
+#[doc(hidden)]
+pub unsafe fn guarded_device(
+    made: Box<dyn Device>,
+    kept_alive: impl Send + Sync + 'static,
+) -> Result<Box<dyn Device>> {
+    // SAFETY: the handle is made for these tables, and the caller's promise.
+    unsafe {
+        Ok(device(&Tables::copy(&export::HANDLE_TABLES)?, export::device_handle(made), kept_alive))
+    }
+}
+
 /// # Safety
 ///
 /// As for [`create_device`]; `handle` is an instance of the tables that the caller gives up.

@@ -28,6 +28,15 @@ pub unsafe fn create_filesystem(
     Ok(unsafe { filesystem(tables, handle, kept_alive) })
 }
 
+/// Puts a filesystem of this program behind the tables, as if a plugin had made it.
+#[doc(hidden)]
+pub fn guarded_filesystem(made: Box<dyn Filesystem>) -> Result<ForeignFilesystem> {
+    // SAFETY: the handle is made for these tables.
+    unsafe {
+        Ok(filesystem(&Tables::copy(&export::HANDLE_TABLES)?, export::filesystem_handle(made), ()))
+    }
+}
+
 /// # Safety
 ///
 /// The tables keep the ABI's contract, and `handle` is an instance of theirs that the caller gives up.

@@ -12,14 +12,25 @@ mod tables;
 pub use crate::ffi::{bytes, read, set, text, write};
 pub use call::invoke;
 pub(crate) use device::{ForeignMemory, device, returning_tensor};
-pub use device::{create_device, enumerate_devices};
+pub use device::{create_device, enumerate_devices, guarded_device};
 pub use file::ForeignReader;
 pub(crate) use filesystem::filesystem;
-pub use filesystem::{ForeignFilesystem, create_filesystem};
+pub use filesystem::{ForeignFilesystem, create_filesystem, guarded_filesystem};
 pub use tables::Tables;
 
 use crate::{Code, Result};
 use std::ffi::c_void;
+
+/// What a plugin would make of a context.
+///
+/// # Safety
+///
+/// `raw` is a host's, and valid.
+#[doc(hidden)]
+pub unsafe fn context(raw: &crate::abi::Context) -> Result<crate::Context> {
+    // SAFETY: the caller's promise.
+    unsafe { crate::Context::from_raw(raw) }
+}
 
 /// An entry that is null is not implemented.
 #[inline]

@@ -5,9 +5,28 @@ use super::{ANY, LIST, WRITE};
 use crate::case::Cases;
 use crate::child::in_child;
 use crate::fixture::MIB;
-use crate::lab::reads;
-use crate::verdict::fails;
+use crate::lab::{Lab, reads};
+use crate::verdict::{Verdict, fails, skip};
 use plugdock::Code;
+
+/// For work on the files that the parent has made.
+fn in_child_with_files(lab: &Lab, work: impl FnOnce() -> Verdict) -> Verdict {
+    let manifests = lab.check.manifests()?;
+    let is_isolated = lab
+        .host
+        .plugins()
+        .iter()
+        .any(|plugin| plugin.isolated && manifests.contains(&plugin.manifest));
+    if is_isolated
+        && lab.files.exists(&lab.directory)?
+        && !Lab::new(lab.check, lab.directory.clone())?.files.exists(&lab.directory)?
+    {
+        return skip(
+            "its files are in its worker's memory, and a forked child has a worker of its own",
+        );
+    }
+    in_child(lab.check, work)
+}
 
 pub(super) fn add(cases: &mut Cases) {
     cases.add(
@@ -18,7 +37,7 @@ pub(super) fn add(cases: &mut Cases) {
             let (uri, content) = lab.sized(8 * MIB + 1)?;
             let file = lab.files.open(uri)?;
             reads(&file, &content, 0, 1000)?;
-            in_child(lab.check, || {
+            in_child_with_files(lab, || {
                 [1000, 7 * MIB as u64]
                     .into_iter()
                     .try_for_each(|offset| reads(&file, &content, offset, 1000))
@@ -39,7 +58,7 @@ pub(super) fn add(cases: &mut Cases) {
                 reads(&lab.files.open(&uri)?, &content, 0, 5000)?;
                 if lab.can(LIST) { lab.lists("status/full", &["child"]) } else { Ok(()) }
             };
-            in_child(lab.check, work).and_then(|()| work())
+            in_child_with_files(lab, work).and_then(|()| work())
         },
     );
     cases.add(
@@ -59,7 +78,7 @@ pub(super) fn add(cases: &mut Cases) {
     );
     cases.add("fork/child-writes", WRITE, "A child can write files of its own", |lab| {
         lab.put("parent", b"before")?;
-        in_child(lab.check, || {
+        in_child_with_files(lab, || {
             lab.put("child", b"text").map_err(Into::into).and_then(|()| lab.holds("child", b"text"))
         })
     });

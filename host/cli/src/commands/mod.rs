@@ -10,6 +10,7 @@ mod mkdir;
 mod new;
 mod plugins;
 mod rm;
+mod serve;
 mod stat;
 mod tensors;
 mod transfer;
@@ -44,6 +45,7 @@ pub(crate) fn run(options: &HostOptions, command: Command) -> Result<()> {
         Command::Tensors { uri, device, format } => tensors::run(&host()?, &uri, &device, format),
         Command::Check(checking) => check::run(options, &checking),
         Command::New { kind, name, lang } => new::run(kind, &name, lang),
+        Command::Serve(serving) => serve::run(options, &serving),
         Command::Completions { shell } => {
             // Into memory first: the generator panics if it cannot write.
             let mut script = Vec::new();

@@ -21,12 +21,13 @@ pub(super) fn run(host: &Host, format: Format) -> Result<()> {
         }));
     }
     let mut rows = vec![cells(["NAME", "VERSION", "SERVES", "FROM"])];
-    rows.extend(plugins.iter().map(|PluginInfo { manifest, path, .. }| {
+    rows.extend(plugins.iter().map(|PluginInfo { manifest, path, isolated, .. }| {
         let schemes = manifest.schemes.iter().map(|scheme| format!("{scheme}://"));
         let serves: Vec<_> =
             schemes.chain(manifest.device_types.iter().map(|kind| format!("{kind}:N"))).collect();
         let from =
             path.as_ref().map_or("built in".into(), |path| printable(path.as_os_str().as_bytes()));
+        let from = if *isolated { from + ", isolated" } else { from };
         cells([&manifest.name, &manifest.version, &serves.join(" "), &from])
     }));
     output::print(|out| {
@@ -54,5 +55,6 @@ fn plugin_json(plugin: &PluginInfo) -> Value {
         _ => "explicit",
     }
     .into();
+    value["isolated"] = plugin.isolated.into();
     value
 }

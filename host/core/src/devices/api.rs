@@ -2,48 +2,15 @@
 
 use super::checked::zeroed;
 use super::op::CheckedOp;
-use super::{Checked, DeviceInstance, instance, stream};
-use crate::plugins::Role;
+use super::{Checked, DeviceInstance, stream};
 use crate::*;
 use plugdock_sdk::{Call, Device as _, HostMemory};
 use std::sync::{Arc, Weak};
-
-/// A type of device, or a configured name for one, and the devices that it has here.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct DeviceType {
-    /// What to write in a device's name.
-    pub name: String,
-    /// The plugin that serves it, if exactly one does.
-    pub plugin: Option<String>,
-    /// Its devices, or why they cannot be listed.
-    pub devices: Result<Vec<(DeviceName, DeviceInfo)>>,
-}
 
 impl Host {
     /// The device with this name, such as `cpu` or `cuda:1`: see [`DeviceName`].
     pub fn device(&self, name: &str) -> Result<Device> {
         Checked::open(self, &Call::new(), name).map(Device)
-    }
-
-    /// Every device type with its devices. This loads the plugins that have one.
-    pub fn device_types(&self) -> Vec<DeviceType> {
-        let (registry, settings) = (self.shared.registry.load_full(), &self.shared.settings);
-        let configured = settings.aliases(Role::Device).into_iter().map(|(name, _)| name);
-        let mut names: Vec<String> =
-            registry.kinds(Role::Device).map(str::to_owned).chain(configured).collect();
-        names.sort_unstable();
-        names.dedup();
-        let describe = |name: String| {
-            let plugin = registry
-                .serving(Role::Device, settings.kind_of(Role::Device, &name), settings)
-                .ok();
-            let named = |(ordinal, info)| (DeviceName::local(&name, ordinal), info);
-            let devices = instance::enumerate(self, &Call::new(), &name)
-                .map(|all| all.into_iter().enumerate().map(named).collect());
-            DeviceType { name, plugin: plugin.map(|plugin| plugin.manifest.name.clone()), devices }
-        };
-        names.into_iter().map(describe).collect()
     }
 }
 
@@ -59,7 +26,7 @@ impl Device {
 
     /// The name of the plugin that serves it.
     pub fn plugin(&self) -> &str {
-        &self.0.0.scope.plugin.manifest.name
+        self.0.0.scope.plugin_name()
     }
 
     /// The host that it belongs to. Once the embedder has dropped that, it keeps no instance that it makes.
@@ -157,8 +124,12 @@ impl Device {
         &self.0.0
     }
 
+    pub(crate) fn of(instance: Arc<DeviceInstance>) -> Self {
+        Self(Checked(instance))
+    }
+
     pub(crate) fn upgrade(instance: &Weak<DeviceInstance>) -> Option<Self> {
-        instance.upgrade().map(|instance| Self(Checked(instance)))
+        instance.upgrade().map(Self::of)
     }
 }
 

@@ -25,6 +25,11 @@ impl Checked {
         DeviceInstance::get(host, call, name.parse()?).map(Self)
     }
 
+    /// As `open`, for a plugin that asks.
+    pub(crate) fn wrapped(host: &Host, call: &Call, name: &str) -> Result<Self> {
+        DeviceInstance::wrapped(host, call, name.parse()?).map(Self)
+    }
+
     #[cold]
     pub(super) fn failed(&self, action: Arguments, error: Error) -> Error {
         self.0.scope.blame(error, format_args!("{action} on {}", self.0.name.short()))

@@ -3,11 +3,12 @@
 
 use super::DeviceName;
 use super::op_cache::OpCache;
+use crate::forward::Elsewhere;
 use crate::instances::Instance;
 use crate::plugins::Role;
 use crate::scope::Scope;
 use crate::{Code, DeviceInfo, Error, Host, Result};
-use plugdock_sdk::{self as sdk, Call, import};
+use plugdock_sdk::{self as sdk, Call, Context, import};
 use std::sync::Arc;
 
 pub(crate) const CPU: &str = "cpu";
@@ -31,24 +32,64 @@ impl Instance for DeviceInstance {
 }
 
 /// The devices of the type that users call `name`.
-pub(super) fn enumerate(host: &Host, call: &Call, name: &str) -> Result<Vec<DeviceInfo>> {
-    let scope = Scope::new(host, Role::Device, name, 0)?;
-    // SAFETY: the tables were accepted, and the context outlives the call.
-    unsafe { import::enumerate_devices(scope.plugin.load()?, call, scope.context()) }
-        .map_err(|error| scope.blame(error, format_args!("list the {name} devices")))
+pub(crate) fn enumerate(host: &Host, call: &Call, name: &str) -> Result<Vec<DeviceInfo>> {
+    let (scope, plugin) = Scope::new(host, Role::Device, name, 0)?;
+    let devices = match host.ready(&plugin)? {
+        Some(isolated) => {
+            host.forwarder()?.enumerate(call, &isolated, scope.to_context()?, scope.options_set())
+        }
+        // SAFETY: the tables were accepted, and the context outlives the call.
+        None => unsafe { import::enumerate_devices(plugin.tables()?, call, scope.context()) },
+    };
+    devices.map_err(|error| scope.blame(error, format_args!("list the {name} devices")))
 }
 
 impl DeviceInstance {
     pub(super) fn get(host: &Host, call: &Call, name: DeviceName) -> Result<Arc<Self>> {
-        if !name.is_local() {
-            return Err(Code::NotFound.because(format!("{name} is not a device of this process")));
+        if name.is_local() {
+            let create = || Self::create(host, call, name.clone());
+            return host.shared.instances.devices.get_or_create(
+                name.device_type(),
+                name.ordinal(),
+                create,
+            );
         }
-        let create = || Self::create(host, call, name.clone());
-        host.shared.instances.devices.get_or_create(name.device_type(), name.ordinal(), create)
+        let task = host.shared.settings.task_of(&name)?;
+        Self::elsewhere(host, &name, |context| {
+            let there = DeviceName::local(name.device_type(), name.ordinal()).short();
+            host.forwarder()?.remote_device(call, &task, &there, context)
+        })
+    }
+
+    /// As `get`, for a plugin that asks.
+    pub(crate) fn wrapped(host: &Host, call: &Call, name: DeviceName) -> Result<Arc<Self>> {
+        match &host.shared.parent {
+            Some(parent) => {
+                Self::elsewhere(host, &name, |context| parent.device(call, &name, context))
+            }
+            None => Self::get(host, call, name),
+        }
+    }
+
+    /// Such an instance goes by its full name, which no local one does.
+    fn elsewhere(
+        host: &Host,
+        name: &DeviceName,
+        open: impl FnOnce(Context) -> Result<Elsewhere>,
+    ) -> Result<Arc<Self>> {
+        host.shared.instances.devices.get_or_create(&name.to_string(), name.ordinal(), || {
+            let scope = Scope::without_plugin(host, name);
+            let Elsewhere { device, plugin, info } = open(scope.to_context()?)
+                .map_err(|error| scope.blame(error, format_args!("open {}", name.short())))?;
+            let _ = scope.plugin.set(plugin);
+            // SAFETY: as in `create`.
+            let device = unsafe { import::guarded_device(device, scope.clone()) }?;
+            Ok(Self::new(device, name.clone(), info, scope))
+        })
     }
 
     fn create(host: &Host, call: &Call, name: DeviceName) -> Result<Arc<Self>> {
-        let scope = Scope::new(host, Role::Device, name.device_type(), name.ordinal())?;
+        let (scope, plugin) = Scope::new(host, Role::Device, name.device_type(), name.ordinal())?;
         let failed = |error: Error| scope.blame(error, format_args!("open {}", name.short()));
         let all = enumerate(host, call, name.device_type())?;
         let Some(info) = all.get(name.ordinal()).cloned() else {
@@ -62,9 +103,25 @@ impl DeviceInstance {
         // SAFETY: the tables were accepted, the instance keeps its context alive, each tensor keeps the
         // instance alive, and `Checked` checks the arguments.
         let device = unsafe {
-            import::create_device(scope.plugin.load()?, call, scope.context(), scope.clone())
-        }
-        .map_err(failed)?;
+            match host.ready(&plugin)? {
+                Some(isolated) => host
+                    .forwarder()?
+                    .device(call, &isolated, scope.to_context()?, scope.options_set())
+                    .and_then(|device| import::guarded_device(device, scope.clone())),
+                None => {
+                    import::create_device(plugin.tables()?, call, scope.context(), scope.clone())
+                }
+            }
+        };
+        Ok(Self::new(device.map_err(failed)?, name, info, scope))
+    }
+
+    fn new(
+        device: Box<dyn sdk::Device>,
+        name: DeviceName,
+        info: DeviceInfo,
+        scope: Arc<Scope>,
+    ) -> Arc<Self> {
         let instance = Arc::new(Self {
             ops: OpCache::default(),
             device,
@@ -75,6 +132,6 @@ impl DeviceInstance {
             scope,
         });
         let _ = instance.scope.device.set(Arc::downgrade(&instance));
-        Ok(instance)
+        instance
     }
 }

@@ -3,15 +3,17 @@
 mod api;
 mod checked;
 mod instance;
+mod listing;
 mod name;
 mod op;
 mod op_cache;
 mod stream;
 mod tensor;
 
-pub use api::{Device, DeviceType, PreparedOp};
+pub use api::{Device, PreparedOp};
 pub(crate) use checked::{Checked, zeroed};
-pub(crate) use instance::{CPU, DeviceInstance};
+pub(crate) use instance::{CPU, DeviceInstance, enumerate};
+pub use listing::DeviceType;
 pub use name::DeviceName;
 pub(crate) use op::{Operands, Prepared, Results};
 pub(crate) use op_cache::OpKey;

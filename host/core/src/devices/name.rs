@@ -41,6 +41,11 @@ impl DeviceName {
         self.ordinal
     }
 
+    /// Its job, replica and task.
+    pub(crate) fn task(&self) -> (&str, usize, usize) {
+        (&self.job, self.replica, self.task)
+    }
+
     /// Whether it is a device of this process.
     pub fn is_local(&self) -> bool {
         self.job == LOCAL_JOB && self.replica == 0 && self.task == 0

@@ -68,8 +68,7 @@ impl<'a> Location<'a> {
 
     /// Whether two paths with this metadata are known to be one file.
     pub(super) fn is_same_file(self, ours: &Metadata, other: Self, theirs: &Metadata) -> bool {
-        let same_plugin =
-            self.mount.scope.plugin.manifest.name == other.mount.scope.plugin.manifest.name;
+        let same_plugin = self.mount.scope.plugin_name() == other.mount.scope.plugin_name();
         match (ours.identity(), theirs.identity()) {
             (Some(one), Some(other)) if same_plugin => one == other,
             // Two plugins may pick one number by chance, so whatever else both know must agree too.

@@ -31,11 +31,18 @@ impl Mount {
 
     #[allow(unsafe_code)]
     fn create(host: &Host, call: &Call, name: &str) -> Result<Arc<Self>> {
-        let scope = Scope::new(host, Role::Filesystem, name, 0)?;
-        let tables = scope.plugin.load()?;
-        // SAFETY: the tables were accepted, and the instance keeps its context alive.
-        let fs = unsafe { import::create_filesystem(tables, call, scope.context(), scope.clone()) }
-            .map_err(|error| scope.blame(error, format_args!("start {}://", scope.name)))?;
+        let (scope, plugin) = Scope::new(host, Role::Filesystem, name, 0)?;
+        let fs = match host.ready(&plugin)? {
+            Some(isolated) => host
+                .forwarder()?
+                .filesystem(call, &isolated, scope.to_context()?, scope.options_set())
+                .and_then(import::guarded_filesystem),
+            // SAFETY: the tables were accepted, and the instance keeps its context alive.
+            None => unsafe {
+                import::create_filesystem(plugin.tables()?, call, scope.context(), scope.clone())
+            },
+        };
+        let fs = fs.map_err(|error| scope.blame(error, format_args!("start {}://", scope.name)))?;
         let mount = Arc::new(Self {
             capabilities: fs.capabilities(),
             is_local: scope.name == "file",

@@ -51,6 +51,22 @@ pub fn standard() -> &'static [Definition] {
     registry::STANDARD
 }
 
+/// The type and the shape of each output of a standard op on such inputs, or why the op refuses them.
+/// `None` for a plugin's own op, which tells only by running.
+pub fn infer(
+    request: &OpRequest,
+    inputs: &[TensorSpec],
+) -> Result<Option<Vec<(DType, Vec<usize>)>>> {
+    let Some(definition) = find(request.name())? else { return Ok(None) };
+    if inputs.iter().map(|input| &input.dtype).ne(request.dtypes()) {
+        return Err(invalid("the inputs do not have the types of the request"));
+    }
+    inputs.iter().try_for_each(|input| checked_len(*input).map(drop))?;
+    let mut inferred = Inferred::new();
+    definition.infer(&definition.complete(request)?, inputs, &mut inferred)?;
+    Ok(Some(inferred.into_iter().map(|(dtype, shape)| (dtype, shape.into_vec())).collect()))
+}
+
 fn invalid(reason: impl Into<std::borrow::Cow<'static, str>>) -> Error {
     Code::InvalidArgument.because(reason)
 }

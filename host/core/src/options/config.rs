@@ -50,6 +50,12 @@ pub(super) fn read(path: &Path) -> Result<Vec<[String; 3]>> {
         match name.as_str() {
             "mount" => sections.add_named(Role::Filesystem, &name, value)?,
             "device" => sections.add_named(Role::Device, &name, value)?,
+            "plugin" | "job" => {
+                for (member, value) in section(&name, value)? {
+                    let target = format!("{name}.{member}");
+                    sections.add(&target, section(&target, value)?, None)?;
+                }
+            }
             _ => sections.add(&name, section(&name, value)?, None)?,
         }
     }
@@ -87,7 +93,7 @@ fn section(name: &str, value: Value) -> Result<Vec<(String, Value)>> {
     match value {
         Value::Table(table) => lower_cased(table),
         _ => Err(invalid(format!(
-            "{name:?} is not a section; options go under [SCHEME], [mount.NAME] or [device.NAME]"
+            "{name:?} is not a section; options go under [SCHEME], [mount.NAME], [device.NAME], [plugin.NAME] or [job.NAME]"
         ))),
     }
 }
@@ -134,6 +140,11 @@ impl Sections {
                 Value::Integer(number) => number.to_string(),
                 Value::Float(number) => number.to_string(),
                 Value::Boolean(flag) => flag.to_string(),
+                Value::Array(items) if target.starts_with("job.") && key == "tasks" => items
+                    .iter()
+                    .map(|item| item.as_str().unwrap_or_default())
+                    .collect::<Vec<_>>()
+                    .join(","),
                 _ => {
                     return Err(invalid(format!(
                         "{target}.{key} must be a string, a number, true or false"

@@ -1,11 +1,13 @@
 //! Options: where they come from, and checking them against what plugins declare.
 
 mod config;
+mod forwarding;
 mod settings;
 mod value;
 
 pub(crate) use settings::Settings;
 pub(crate) use value::Value;
+pub use value::{parse_duration, parse_size};
 
 use crate::{Code, Error};
 

@@ -1,9 +1,10 @@
 //! All that the user has set, in its order of precedence.
 
+use super::forwarding::{self, ISOLATION, PLUGIN};
 use super::{Value, config, invalid};
 use crate::plugins::{Registry, Role, is_identifier, is_scheme, shown};
 use crate::suggest::{nearest, suggest};
-use crate::{Manifest, Result};
+use crate::{Manifest, OptionInfo, Result};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
@@ -52,7 +53,7 @@ impl Settings {
                 error.context(format_args!("cannot read the config file {}", shown(path)))
             })?;
         }
-        Ok(settings)
+        settings.check_own().map(|()| settings)
     }
 
     fn alias(&self, role: Role, name: &str) -> Option<&str> {
@@ -75,7 +76,11 @@ impl Settings {
         named.collect()
     }
 
-    fn targets(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn variables(&self) -> impl Iterator<Item = &str> {
+        self.environment.keys().map(String::as_str)
+    }
+
+    pub(super) fn targets(&self) -> impl Iterator<Item = &str> {
         self.given
             .keys()
             .chain(self.file.keys().filter(|name| !self.given.contains_key(*name)))
@@ -89,7 +94,19 @@ impl Settings {
         kind: &str,
         manifest: &Manifest,
     ) -> Result<Vec<Value>> {
-        let declared = manifest.options_of(kind);
+        self.resolve_among(
+            name,
+            manifest.options_of(kind),
+            format_args!("plugin {}", manifest.name),
+        )
+    }
+
+    pub(super) fn resolve_among<'a>(
+        &self,
+        name: &str,
+        declared: impl Iterator<Item = &'a OptionInfo> + Clone,
+        owner: std::fmt::Arguments,
+    ) -> Result<Vec<Value>> {
         let in_file = format!(" in {}", self.file_name);
         for (layer, place) in [(&self.given, ""), (&self.file, &in_file)] {
             let mut keys = layer.get(name).into_iter().flat_map(BTreeMap::keys);
@@ -101,14 +118,14 @@ impl Settings {
                 let remedy =
                     suggest(key, "options", declared.clone().map(|option| option.name.as_str()));
                 return Err(invalid(format!(
-                    "{name}.{key}{place} is not an option of plugin {}; {remedy}",
-                    manifest.name
+                    "{name}.{key}{place} is not an option of {owner}; {remedy}"
                 )));
             }
         }
         let mut values = Vec::new();
         for option in declared {
             let (key, variable) = (&option.name, variable(name, &option.name));
+            let mut is_default = false;
             let (text, source) =
                 if let Some(text) = self.given.get(name).and_then(|keys| keys.get(key)) {
                     (text.as_str(), format!("option {name}.{key}"))
@@ -120,19 +137,24 @@ impl Settings {
                 } else if let Some(text) = self.file.get(name).and_then(|keys| keys.get(key)) {
                     (text.as_str(), format!("option {name}.{key}{in_file}"))
                 } else if let Some(text) = &option.default {
+                    is_default = true;
                     (text.as_str(), format!("the default of {name}.{key}"))
                 } else {
                     continue;
                 };
-            values.push(Value::parse(option, text).map_err(|error| error.context(source))?);
+            let mut value = Value::parse(option, text).map_err(|error| error.context(source))?;
+            value.is_default = is_default;
+            values.push(value);
         }
         Ok(values)
     }
 
     pub(crate) fn check(&self, registry: &Registry) -> Result<()> {
         let kinds = || Role::BOTH.into_iter().flat_map(|role| registry.kinds(role));
-        let mut variables = Vec::new();
-        for name in self.targets().chain(kinds()) {
+        let mut variables = self.check_plugin_sections(registry)?;
+        for name in
+            self.targets().chain(kinds()).filter(|name| forwarding::declared(name).is_none())
+        {
             let mut served = false;
             for role in Role::BOTH {
                 let kind = self.kind_of(role, name);
@@ -154,11 +176,7 @@ impl Settings {
                     "no plugin serves `{kind}`; {}",
                     suggest(kind, "schemes and device types", kinds())
                 );
-                if self.given.contains_key(name) {
-                    return Err(invalid(format!("the options of {name} cannot be used: {fault}")));
-                }
-                // One file may serve machines with different plugins.
-                tracing::warn!("the section for {name} in {} is not used: {fault}", self.file_name);
+                self.unused(name, &fault)?;
             }
         }
         for name in self.environment.keys().filter(|name| !variables.contains(name)) {
@@ -174,6 +192,50 @@ impl Settings {
         }
         Ok(())
     }
+
+    /// Whether a plugin takes all that is set for its schemes and device types.
+    pub(crate) fn check_suits(&self, manifest: &Manifest) -> Result<()> {
+        Role::BOTH.into_iter().try_for_each(|role| {
+            let kinds = manifest.kinds(role);
+            let names = self.targets().chain(kinds.iter().map(String::as_str));
+            let mut instances = names
+                .map(|name| (name, self.kind_of(role, name)))
+                .filter(|(_, kind)| kinds.iter().any(|ours| ours == kind));
+            instances.try_for_each(|(name, kind)| self.resolve(name, kind, manifest).map(drop))
+        })
+    }
+
+    /// Gives the variables of the host's own options.
+    fn check_plugin_sections(&self, registry: &Registry) -> Result<Vec<String>> {
+        let plugins = || registry.plugins().iter().map(|plugin| plugin.manifest.name.as_str());
+        for target in self.targets().filter(|target| forwarding::declared(target).is_some()) {
+            if let Some(name) =
+                target.strip_prefix(PLUGIN).filter(|name| !plugins().any(|known| known == *name))
+            {
+                self.unused(
+                    target,
+                    &format!("there is no such plugin; {}", suggest(name, "plugins", plugins())),
+                )?;
+            }
+        }
+        let jobs = self.jobs().into_iter().map(|job| format!("job.{job}"));
+        let targets =
+            plugins().map(|name| format!("{PLUGIN}{name}")).chain(jobs).chain([ISOLATION.into()]);
+        let variables = targets.flat_map(|target| {
+            let declared = forwarding::declared(&target).unwrap_or_default();
+            declared.into_iter().map(move |option| variable(&target, &option.name))
+        });
+        Ok(variables.collect())
+    }
+
+    fn unused(&self, name: &str, fault: &str) -> Result<()> {
+        if self.given.contains_key(name) {
+            return Err(invalid(format!("the options of {name} cannot be used: {fault}")));
+        }
+        // One file may serve machines with different plugins.
+        tracing::warn!("the section for {name} in {} is not used: {fault}", self.file_name);
+        Ok(())
+    }
 }
 
 fn variable(name: &str, key: &str) -> String {
@@ -181,7 +243,8 @@ fn variable(name: &str, key: &str) -> String {
 }
 
 fn insert(layer: &mut Layer, [target, key, mut value]: [String; 3]) -> Result<()> {
-    if !(is_scheme(&target) || is_identifier(&target)) || !is_identifier(&key) {
+    let is_own = forwarding::declared(&target).is_some();
+    if !(is_own || is_scheme(&target) || is_identifier(&target)) || !is_identifier(&key) {
         let remedy = if key.contains('-') { "; write `_` for `-`" } else { "" };
         return Err(invalid(format!(
             "{:?} is not a valid name for an option{remedy}",
@@ -199,6 +262,9 @@ fn insert(layer: &mut Layer, [target, key, mut value]: [String; 3]) -> Result<()
                 "{name:?} cannot name a {}: use letters, digits, {allowed}",
                 role.noun()
             )));
+        }
+        if is_own {
+            return Err(invalid(format!("{target:?} is kept for the host's own options")));
         }
         if role == Role::Filesystem && target == "file" && value != "file" {
             return Err(invalid(

@@ -3,8 +3,12 @@
 use super::invalid;
 use crate::{OptionInfo, OptionType, Result};
 use plugdock_sdk::abi::{self, Growable};
+use std::time::Duration;
 
 const MAX_LEN: usize = 1 << 20;
+
+const A_SIZE: &str = "a size such as 4096, 64MiB or 1.5GB";
+const A_DURATION: &str = "a duration with a unit, such as 250ms, 30s or 5m";
 
 const SIZES: &[(&str, u64)] = &[
     ("", 1),
@@ -36,12 +40,13 @@ const DURATIONS: &[(&str, u64)] = &[
 ];
 
 pub(crate) struct Value {
-    name: String,
+    pub(crate) name: String,
     kind: OptionType,
     secret: bool,
-    text: String,
-    integer: i64,
+    pub(crate) text: String,
+    pub(super) integer: i64,
     real: f64,
+    pub(crate) is_default: bool,
 }
 
 impl Value {
@@ -76,18 +81,22 @@ impl Value {
                     .filter(|real: &f64| real.is_finite())
                     .ok_or_else(|| wrong("a finite number"))?;
             }
-            OptionType::Size => {
-                integer = scaled(text, SIZES)
-                    .ok_or_else(|| wrong("a size such as 4096, 64MiB or 1.5GB"))?
-            }
+            OptionType::Size => integer = scaled(text, SIZES).ok_or_else(|| wrong(A_SIZE))?,
             OptionType::Duration if text == "0" => {}
             OptionType::Duration => {
-                integer = scaled(text, DURATIONS)
-                    .ok_or_else(|| wrong("a duration with a unit, such as 250ms, 30s or 5m"))?;
+                integer = scaled(text, DURATIONS).ok_or_else(|| wrong(A_DURATION))?;
             }
         }
         let (name, text) = (option.name.clone(), text.to_owned());
-        Ok(Self { name, kind: option.kind, secret: option.secret, text, integer, real })
+        Ok(Self {
+            name,
+            kind: option.kind,
+            secret: option.secret,
+            text,
+            integer,
+            real,
+            is_default: false,
+        })
     }
 
     /// The text, if it must never be printed.
@@ -104,6 +113,21 @@ impl Value {
         raw.flags = if self.secret { abi::OPTION_FLAG_SECRET } else { 0 };
         raw
     }
+}
+
+/// Reads a size as an option's is read, for a command line.
+#[doc(hidden)]
+pub fn parse_size(text: &str) -> Result<u64> {
+    scaled(text, SIZES).map(|size| size as u64).ok_or_else(|| invalid(format!("write {A_SIZE}")))
+}
+
+/// The same for a duration.
+#[doc(hidden)]
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let nanos = if text == "0" { Some(0) } else { scaled(text, DURATIONS) };
+    nanos
+        .map(|nanos| Duration::from_nanos(nanos as u64))
+        .ok_or_else(|| invalid(format!("write {A_DURATION}")))
 }
 
 fn flag(text: &str) -> Option<bool> {

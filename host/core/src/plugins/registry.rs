@@ -7,8 +7,9 @@ use crate::suggest::suggest;
 use crate::{Code, Error, Result};
 use plugdock_sdk::import::Tables;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// How a plugin came to be registered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,8 +33,10 @@ pub struct PluginInfo {
     pub path: Option<PathBuf>,
     /// How it came to be registered.
     pub origin: Origin,
-    /// Whether this host has loaded it.
+    /// Whether this host has loaded it, or had a worker load it.
     pub loaded: bool,
+    /// Whether it runs in a worker process.
+    pub isolated: bool,
 }
 
 /// A file or directory that was found or named, but is not used.
@@ -51,6 +54,7 @@ pub(crate) struct Plugin {
     library: Arc<Library>,
     index: usize,
     origin: Origin,
+    has_had_worker: AtomicBool,
 }
 
 impl Plugin {
@@ -59,14 +63,22 @@ impl Plugin {
         Ok(&self.library.tables()?[self.index])
     }
 
-    /// As `tables`, with an error that names the library.
-    pub(crate) fn load(&self) -> Result<&Tables> {
-        self.tables().map_err(|error| error.context(format_args!("cannot load {self}")))
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.library.path()
     }
 
-    pub(crate) fn info(&self) -> PluginInfo {
-        let (path, loaded) = (self.library.path().map(Into::into), self.library.is_loaded());
-        PluginInfo { manifest: self.manifest.clone(), path, origin: self.origin, loaded }
+    pub(crate) fn note_started(&self) {
+        self.has_had_worker.store(true, Relaxed);
+    }
+
+    fn is_loaded(&self) -> bool {
+        self.library.is_loaded() || self.has_had_worker.load(Relaxed)
+    }
+
+    pub(crate) fn info(&self, settings: &Settings) -> PluginInfo {
+        let isolated = matches!(settings.isolation(&self.manifest, self.path()), Ok(Some(_)));
+        let (path, loaded) = (self.path().map(Into::into), self.is_loaded());
+        PluginInfo { manifest: self.manifest.clone(), path, origin: self.origin, loaded, isolated }
     }
 
     fn serves(&self, role: Role, kind: &str) -> bool {
@@ -83,7 +95,7 @@ impl Plugin {
 
     /// Whether it is too late for another plugin to take its place.
     fn is_settled(&self) -> bool {
-        self.origin == Origin::Explicit || self.library.is_loaded()
+        self.origin == Origin::Explicit || self.is_loaded()
     }
 }
 
@@ -129,6 +141,25 @@ impl Registry {
         });
         let winners = winners.collect::<Result<_>>()?;
         Ok((new, winners))
+    }
+
+    /// This registry with a library's plugins in the places of those that have their names.
+    pub(crate) fn with_successors(
+        &self,
+        library: &Arc<Library>,
+    ) -> Result<(Self, Vec<[Arc<Plugin>; 2]>)> {
+        let mut new = self.clone();
+        let pairs = plugins_of(library, Origin::Explicit).map(Arc::new).map(|successor| {
+            let name = &successor.manifest.name;
+            let place = new.plugins.iter_mut().find(|old| old.manifest.name == *name);
+            let place = place.ok_or_else(|| {
+                Code::NotFound.because(format!("there is no plugin {name} to replace"))
+            })?;
+            let old = std::mem::replace(place, successor.clone());
+            new.check_claims(&successor).map(|()| [old, successor])
+        });
+        let pairs = pairs.collect::<Result<_>>()?;
+        Ok((new, pairs))
     }
 
     pub(crate) fn with_discovered(&self, found: &[Found]) -> Self {
@@ -254,5 +285,6 @@ fn plugins_of(library: &Arc<Library>, origin: Origin) -> impl Iterator<Item = Pl
         library: library.clone(),
         index,
         origin,
+        has_had_worker: false.into(),
     })
 }

@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 # Where a third party's wheel can install a plugin.
 PLUGIN_DIRECTORY = os.path.join(sys.prefix, "lib", "plugdock")
 
+# Runs this very package as the command, for a worker, whatever the path and the working directory.
+_START = "import sys; sys.path.insert(0, sys.argv.pop(1)); import plugdock.__main__ as m; m.main()"
+_PARENT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+COMMAND = [sys.executable, "-P", "-S", "-c", _START, _PARENT] if sys.executable else []
+
 _pickled: MutableMapping[str, Host] | None = None
 
 
@@ -28,11 +33,12 @@ class Host(_native.Host):
 
     `options` are such as `{"s3.region": "eu-west-1"}`, `plugins` are libraries to load, and
     `config` is a TOML file. With `environment`, it also takes the variables, the config file and
-    the installed plugins that the `plugdock` command does.
+    the installed plugins that the `plugdock` command does. `isolate` names the plugins to run in
+    worker processes, or is `True` for all. `cluster` gives each job's addresses.
     """
 
     _settings: dict[str, Any]
-    _libraries: list[str]
+    _libraries: dict[str, list[str]]
     _token: str
 
     def __new__(
@@ -42,16 +48,19 @@ class Host(_native.Host):
         plugins: Iterable[Path] = (),
         config: Path | None = None,
         environment: bool = True,
+        isolate: Iterable[str] | bool = False,
+        cluster: Mapping[str, Iterable[str]] | None = None,
     ) -> Self:
         if isinstance(plugins, str | os.PathLike):
             raise TypeError("`plugins` is a list of paths")
         given = (options or {}).items()
         texts = {name: str(value) for name, value in given if value is not None}
+        texts = _forwarding(isolate, cluster or {}) | texts
         config = None if config is None else os.path.abspath(config)
         directory = PLUGIN_DIRECTORY if environment else None
-        self = super().__new__(cls, list(texts.items()), config, directory)
+        self = super().__new__(cls, list(texts.items()), config, directory, COMMAND)
         self._settings = {"options": texts, "config": config, "environment": environment}
-        self._libraries, self._token = [], os.urandom(12).hex()
+        self._libraries, self._token = {}, os.urandom(12).hex()
         for path in plugins:
             self.load(path)
         return self
@@ -60,8 +69,18 @@ class Host(_native.Host):
         """Checks and loads the plugins in a library, and gives their names."""
         path = os.path.abspath(path)
         names = self._load(path)
-        if path not in self._libraries:
-            self._libraries.append(path)
+        self._libraries.setdefault(path, names)
+        return names
+
+    def replace(self, path: Path) -> list[str]:
+        """Lets a new build take over from isolated plugins, and gives their names.
+
+        Open files and tensors stay with the old build. After an error nothing has changed.
+        """
+        path = os.path.abspath(path)
+        names = self._replace(path)
+        others = {old: held for old, held in self._libraries.items() if set(held) - set(names)}
+        self._libraries = {path: names} | others
         return names
 
     def open(
@@ -109,11 +128,23 @@ class Host(_native.Host):
 
     def __reduce__(self) -> tuple[Any, ...]:
         _known()[self._token] = self
-        return _restore, (type(self), self._token, self._settings, self._libraries)
+        return _restore, (type(self), self._token, self._settings, list(self._libraries))
 
     def __repr__(self) -> str:
         # No option, which may be a secret. fsspec tells hosts apart by it.
         return f"<plugdock.Host {self._token}>"
+
+
+def _forwarding(
+    isolate: Iterable[str] | bool, cluster: Mapping[str, Iterable[str]]
+) -> dict[str, str]:
+    """The options that these arguments stand for."""
+    if any(isinstance(names, str) for names in [isolate, *cluster.values()]):
+        raise TypeError("`isolate` and each job of `cluster` are lists")
+    options = {f"job.{job}.tasks": ",".join(tasks) for job, tasks in cluster.items()}
+    if isinstance(isolate, bool):
+        return options | ({"isolation.all": "true"} if isolate else {})
+    return options | {f"plugin.{name}.isolate": "true" for name in isolate}
 
 
 def _known() -> MutableMapping[str, Host]:

@@ -48,7 +48,7 @@ fn configure(options: &HostOptions, checking: &Checking, library: &Path) -> Chec
     // SAFETY: the user vouches for a library by naming it.
     let mut check = unsafe { Check::library(library) }
         .host(move || setup::host(&with_library))
-        .isolated(true)
+        .forked(true)
         .seed(checking.seed)
         .large(checking.large)
         .observer(Arc::new(progress::Watcher))
@@ -79,11 +79,14 @@ fn command_line(options: &HostOptions, checking: &Checking, library: &Path) -> S
         // What the library does not declare may be another plugin's secret.
         let key = name.rsplit('.').next().unwrap_or(name).trim().to_ascii_lowercase();
         let mut alike = declared.iter().filter(|option| option.name == key).peekable();
+        let is_own = ["isolation.", "plugin.", "job."].iter().any(|own| name.starts_with(own));
         let is_plain = ["scheme", "type"].contains(&&*key)
+            || (is_own && key != "token")
             || (alike.peek().is_some() && alike.all(|option| !option.secret));
         flag("-o", format!("{name}={}", if is_plain { value } else { "***" }));
     }
     checking.timeout.iter().for_each(|seconds| flag("--timeout", seconds.to_string()));
+    words.extend(options.isolate.then(|| "--isolate".into()));
     words.extend(checking.large.then(|| "--large".into()));
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }

@@ -1,0 +1,182 @@
+//! Where `plugdock-wire` joins in, to run plugins and devices in other processes. It serves that crate
+//! alone, and promises nothing to others.
+#![doc(hidden)]
+#![allow(missing_docs)]
+
+use crate::devices::{self, DeviceInstance};
+use crate::options::Settings;
+use crate::plugins::{Library, Plugin, Role};
+use crate::{
+    Code, Device, DeviceInfo, DeviceName, DeviceType, Host, HostBuilder, Origin, PluginInfo, Result,
+};
+use plugdock_sdk::log::Level;
+use plugdock_sdk::{self as sdk, Call, Context, Filesystem};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A plugin that runs in a worker, and its limits there.
+#[derive(Clone, PartialEq)]
+pub struct Isolated {
+    pub name: String,
+    pub version: String,
+    /// Absent if it is linked into the program.
+    pub library: Option<PathBuf>,
+    pub worker: Option<PathBuf>,
+    pub memory: Option<u64>,
+    pub timeout: Option<Duration>,
+    pub grace: Duration,
+}
+
+/// One server of the cluster map.
+#[derive(Clone)]
+pub struct Task {
+    /// As in `/job:worker/replica:0/task:1`.
+    pub name: String,
+    pub address: String,
+    pub token: Option<String>,
+    pub token_file: Option<PathBuf>,
+    pub ca: Option<PathBuf>,
+    pub timeout: Duration,
+}
+
+/// The options that the user has set for an instance. Its worker adds the defaults.
+pub type Options = Vec<(String, String)>;
+
+/// A device of another process.
+pub struct Elsewhere {
+    pub device: Box<dyn sdk::Device>,
+    pub plugin: String,
+    pub info: DeviceInfo,
+}
+
+/// What a host sends to other processes. Each host has its own.
+pub trait Forwarder: Send + Sync {
+    /// Has a worker load the plugin, unless one has.
+    fn start(&self, plugin: &Isolated) -> Result<()>;
+    /// Has a new worker load the plugin, and gives what makes it take over.
+    fn replace(&self, plugin: &Isolated) -> Result<Box<dyn FnOnce()>>;
+    fn filesystem(
+        &self,
+        call: &Call,
+        plugin: &Isolated,
+        context: Context,
+        options: Options,
+    ) -> Result<Box<dyn Filesystem>>;
+    fn enumerate(
+        &self,
+        call: &Call,
+        plugin: &Isolated,
+        context: Context,
+        options: Options,
+    ) -> Result<Vec<DeviceInfo>>;
+    fn device(
+        &self,
+        call: &Call,
+        plugin: &Isolated,
+        context: Context,
+        options: Options,
+    ) -> Result<Box<dyn sdk::Device>>;
+    /// Each with its plugin and its devices, as the task names them.
+    fn remote_types(&self, task: &Task) -> Result<Vec<(String, String, Result<Vec<DeviceInfo>>)>>;
+    fn remote_device(
+        &self,
+        call: &Call,
+        task: &Task,
+        name: &str,
+        context: Context,
+    ) -> Result<Elsewhere>;
+}
+
+/// In a worker, the host that it works for. That one serves whatever the plugin wraps.
+pub trait Parent: Send + Sync {
+    fn files(&self, call: &Call) -> Result<Box<dyn Filesystem>>;
+    fn device(&self, call: &Call, name: &DeviceName, context: Context) -> Result<Elsewhere>;
+    fn log(&self, level: Level, line: &str);
+}
+
+/// Makes the forwarder of each host that is built.
+pub type NewForwarder = Arc<dyn Fn() -> Box<dyn Forwarder> + Send + Sync>;
+
+pub fn install(builder: HostBuilder, forwarder: NewForwarder) -> HostBuilder {
+    builder.with_forwarder(forwarder)
+}
+
+/// A host for one instance in a worker, with the plugins of `loaded`.
+pub fn child_host(loaded: &Host, options: Options, parent: Box<dyn Parent>) -> Result<Host> {
+    let host = Host::with(Settings::new(options, false, None)?, None, Some(parent));
+    host.shared.registry.store(loaded.shared.registry.load_full());
+    Ok(host)
+}
+
+/// As [`Host::load`], leaving it to the parent to say what failed to load.
+///
+/// # Safety
+///
+/// As for that.
+#[allow(unsafe_code)]
+pub unsafe fn load(host: &Host, library: &Path) -> Result<Vec<PluginInfo>> {
+    // SAFETY: the caller's promise.
+    host.add(unsafe { Library::read(library) }?, Origin::Explicit)
+}
+
+/// The device that the plugin of a child host gets under this name.
+pub fn parent_device(host: &Host, call: &Call, name: &str) -> Result<Device> {
+    DeviceInstance::wrapped(host, call, name.parse()?).map(Device::of)
+}
+
+pub fn enumerate(host: &Host, call: &Call, device_type: &str) -> Result<Vec<DeviceInfo>> {
+    devices::enumerate(host, call, device_type)
+}
+
+/// As [`Host::device_types`], without the cluster.
+pub fn local_device_types(host: &Host) -> Vec<DeviceType> {
+    host.local_device_types()
+}
+
+impl Host {
+    pub(crate) fn forwarder(&self) -> Result<&dyn Forwarder> {
+        self.shared.forwarder.as_deref().ok_or_else(|| {
+            Code::FailedPrecondition.because(
+                "this program cannot isolate plugins or reach a cluster: its host was built without plugdock-wire",
+            )
+        })
+    }
+
+    /// How `plugin` is to be isolated, if it is.
+    pub(crate) fn isolation_of(&self, plugin: &Plugin) -> Result<Option<Isolated>> {
+        self.shared.settings.isolation(&plugin.manifest, plugin.path())
+    }
+
+    /// Loads the plugin, here or in its worker.
+    pub(crate) fn start(&self, plugin: &Plugin) -> Result<()> {
+        match self.isolation_of(plugin)? {
+            Some(isolated) => self.forwarder()?.start(&isolated).map(|()| plugin.note_started()),
+            None => plugin.tables().map(drop),
+        }
+    }
+
+    /// The first step towards an instance of a plugin. Gives its isolation, if it has a worker.
+    pub(crate) fn ready(&self, plugin: &Plugin) -> Result<Option<Isolated>> {
+        self.start(plugin).map_err(|error| error.context(format_args!("cannot load {plugin}")))?;
+        self.isolation_of(plugin)
+    }
+
+    /// Refuses a new build of a plugin that cannot take over from the old one.
+    pub(crate) fn check_successor(&self, old: &Plugin, new: &Plugin) -> Result<Isolated> {
+        let refuse = |reason: String| Code::FailedPrecondition.because(reason);
+        let name = &new.manifest.name;
+        for role in Role::BOTH {
+            let kept = new.manifest.kinds(role);
+            if let Some(kind) = old.manifest.kinds(role).iter().find(|kind| !kept.contains(kind)) {
+                let noun = role.noun();
+                return Err(refuse(format!("the new build of {name} lacks the {noun} `{kind}`")));
+            }
+        }
+        self.isolation_of(new)?.ok_or_else(|| {
+            refuse(format!(
+                "plugin {name} is not isolated; set plugin.{name}.isolate when the host is built"
+            ))
+        })
+    }
+}

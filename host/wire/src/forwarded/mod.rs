@@ -1,0 +1,90 @@
+//! The side that asks: the plugin traits, over calls to another process. Each answer is checked.
+
+mod channel;
+mod device;
+mod file;
+mod filesystem;
+mod local_paths;
+mod op;
+
+pub(crate) use channel::{Channel, Route};
+pub(crate) use device::ForwardedDevice;
+pub(crate) use filesystem::ForwardedFilesystem;
+
+use crate::proto::{DeviceAnswer, DeviceCall};
+use plugdock::sdk::Call;
+use plugdock::{Code, Error, Result, Tensor};
+use std::sync::Arc;
+
+/// Gives what is alive now, starting it again if need be.
+pub(crate) type Source<T> = Box<dyn Fn(&Call) -> Result<Arc<T>> + Send + Sync>;
+
+/// The way to one table of ids in another process.
+pub(crate) trait Link: Send + Sync {
+    /// The first of `count` ids that have never been used.
+    fn new_ids(&self, count: u64) -> u64;
+
+    /// Why nothing behind it can be used any more.
+    fn loss(&self) -> Option<Error>;
+
+    /// Gives up on the other side, whose answer is impossible.
+    fn breach(&self, what: &str) -> Error;
+
+    /// Whether a round trip is worth avoiding.
+    fn is_distant(&self) -> bool;
+
+    fn ask(&self, call: &Call, request: DeviceCall) -> Result<DeviceAnswer>;
+
+    /// As `ask`, but a failure may show only later.
+    fn tell(&self, call: &Call, request: DeviceCall) -> Result<()>;
+
+    fn write(&self, call: &Call, tensor: u64, offset: usize, bytes: &[u8]) -> Result<()>;
+
+    fn read(&self, call: &Call, tensor: u64, offset: usize, buffer: &mut [u8]) -> Result<()>;
+
+    /// Unless it is urgent, it may wait for the next call.
+    fn release(&self, id: u64, is_urgent: bool);
+
+    /// Makes a tensor of this process known there, under `id`.
+    fn lend(&self, _call: &Call, _tensor: &Tensor, _id: u64) -> Result<()> {
+        Err(Code::Unimplemented.into())
+    }
+}
+
+/// Something in another process, which is released when this is dropped.
+pub(crate) struct Handle<L: Link + ?Sized = dyn Link> {
+    link: Arc<L>,
+    /// 0 once the other side has let go of it by itself.
+    id: u64,
+    is_urgent: bool,
+}
+
+impl<L: Link + ?Sized> Handle<L> {
+    fn new(link: &Arc<L>, id: u64) -> Self {
+        Self { link: link.clone(), id, is_urgent: false }
+    }
+
+    /// Made before the call that fills it, which may be given up on and still succeed.
+    fn fresh(link: &Arc<L>) -> Self {
+        Self::new(link, link.new_ids(1))
+    }
+
+    fn is_on(&self, link: &Arc<L>) -> bool {
+        std::ptr::addr_eq(Arc::as_ptr(&self.link), Arc::as_ptr(link))
+    }
+
+    fn check_alive(&self) -> Result<()> {
+        self.link.loss().map_or(Ok(()), |loss| match loss.code() {
+            Code::FailedPrecondition => Err(loss),
+            _ => Err(loss.with_code(Code::Unavailable).context("it was lost earlier")),
+        })
+    }
+}
+
+impl<L: Link + ?Sized> Drop for Handle<L> {
+    fn drop(&mut self) {
+        if self.id != 0 && self.link.loss().is_none() {
+            self.link.release(self.id, self.is_urgent);
+        }
+    }
+}

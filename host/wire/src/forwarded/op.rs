@@ -1,0 +1,106 @@
+//! An op that a device in another process has prepared.
+
+use super::device::{ForwardedDevice, Opened, handle_of};
+use super::{Handle, Link};
+use crate::proto::{self, DeviceCall, device_call::Kind};
+use arc_swap::ArcSwap;
+use plugdock::sdk::*;
+use std::hash::Hasher;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub(super) struct ForwardedOp {
+    handle: ArcSwap<Handle>,
+    device: Arc<ForwardedDevice>,
+    /// The host keeps ops for long, so one is prepared again after a loss.
+    request: proto::Prepare,
+    /// For a device that lacks some standard op, hashes of the inputs' ranks that it has accepted. It may well
+    /// decline others, and the host can fall back to the CPU only if it hears of that at once.
+    accepted: Option<[AtomicU64; 8]>,
+}
+
+fn prepare_on(call: &Call, opened: &Opened, request: &proto::Prepare) -> Result<Handle> {
+    let handle = Handle::fresh(&opened.handle.link);
+    handle.link.ask(call, opened.request(handle.id, Kind::Prepare(request.clone()))).map(|_| handle)
+}
+
+impl ForwardedOp {
+    pub(super) fn prepare(
+        call: &Call,
+        device: Arc<ForwardedDevice>,
+        request: &OpRequest,
+    ) -> Result<Self> {
+        let (opened, request) = (device.opened(call)?, request.try_into()?);
+        let handle = ArcSwap::from_pointee(prepare_on(call, &opened, &request)?);
+        let has = |name| opened.described.ops.iter().any(|op| op.name == name);
+        let is_partial = !plugdock::ops::standard().iter().all(|op| has(op.name()));
+        Ok(Self { handle, device, request, accepted: is_partial.then(Default::default) })
+    }
+
+    fn run(&self, call: &Call, inputs: &[Tensor], outputs: &mut Outputs) -> Result<()> {
+        // Before `opened`, or each op that depends on a lost one would wait to connect again.
+        inputs.iter().try_for_each(|input| handle_of(input).map(drop))?;
+        let (opened, mut op) = (self.device.opened(call)?, self.handle.load_full());
+        if !op.is_on(&opened.handle.link) {
+            op = Arc::new(prepare_on(call, &opened, &self.request)?);
+            self.handle.store(op.clone());
+        }
+        let ids = inputs.iter().map(|input| opened.id_of(input)).collect::<Result<_>>()?;
+        let execute = proto::Execute { inputs: ids, capacity: outputs.capacity() as u32 };
+        opened.start(|link| {
+            let first = link.new_ids(execute.capacity.into());
+            let request =
+                DeviceCall { subject: op.id, result: first, kind: Some(Kind::Execute(execute)) };
+            let (ranks, seen) = self.acceptance(inputs);
+            if link.is_distant()
+                && !outputs.specs().is_empty()
+                && seen.is_none_or(|seen| seen.load(Relaxed) == ranks)
+            {
+                link.tell(call, request)?;
+                let mut results = outputs.specs().iter().zip(first..);
+                return results.try_for_each(|(spec, id)| {
+                    outputs.push(self.device.tensor(*spec, Handle::new(link, id))?)
+                });
+            }
+            self.run_and_wait(call, link, request, outputs)?;
+            seen.inspect(|seen| seen.store(ranks, Relaxed));
+            Ok(())
+        })
+    }
+
+    /// The hash of the inputs' ranks, and where it is kept once they have been accepted.
+    fn acceptance(&self, inputs: &[Tensor]) -> (u64, Option<&AtomicU64>) {
+        let mut hasher = rustc_hash::FxHasher::with_seed(1);
+        inputs.iter().for_each(|input| hasher.write_usize(input.shape().len()));
+        let hash = hasher.finish();
+        (hash, self.accepted.as_ref().map(|all| &all[hash as usize % all.len()]))
+    }
+
+    fn run_and_wait(
+        &self,
+        call: &Call,
+        link: &Arc<dyn Link>,
+        request: DeviceCall,
+        outputs: &mut Outputs,
+    ) -> Result<()> {
+        let ids = request.result..request.result + outputs.capacity() as u64;
+        // A call that was given up on may still make them.
+        let specs = link
+            .ask(call, request)
+            .inspect_err(|_| ids.clone().for_each(|id| drop(Handle::new(link, id))))?
+            .specs;
+        if specs.len() > outputs.capacity() {
+            return Err(link.breach("more outputs than there is room for"));
+        }
+        specs
+            .iter()
+            .zip(ids)
+            .try_for_each(|(spec, id)| outputs.push(self.device.claim(link, id, spec)?))
+    }
+}
+
+impl Op for ForwardedOp {
+    fn execute(&self, call: &Call, inputs: &[Tensor], outputs: &mut Outputs) -> Result<()> {
+        self.device.noting_loss(self.run(call, inputs, outputs))
+    }
+}

@@ -1,0 +1,103 @@
+//! A worker that has loaded its plugin.
+
+use super::callbacks::finest_wanted_level;
+use super::keeper::Keeper;
+use super::program;
+use crate::forwarded::{Channel, Route};
+use crate::lane::Lanes;
+use crate::proto::{self, LaneRequest, Nothing, lane_request::Kind};
+use crate::renewed::Mortal;
+use crate::sync::OwnedHere;
+use plugdock::forward::Isolated;
+use plugdock::sdk::{Call, Context};
+use plugdock::{Code, Error, Result, Tensor};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+pub(super) struct Worker {
+    keeper: OwnedHere<Keeper>,
+    next_instance: AtomicU64,
+    has_served: AtomicBool,
+}
+
+impl Worker {
+    pub(super) fn start(call: &Call, plugin: &Isolated, command: &[OsString]) -> Result<Self> {
+        let keeper = Keeper::start(plugin, program::command(plugin, command)?)?;
+        let library =
+            plugin.library.as_ref().map_or(&[][..], |path| path.as_os_str().as_bytes()).into();
+        let load =
+            proto::Load { plugin: plugin.name.clone(), version: plugin.version.clone(), library };
+        let request = LaneRequest {
+            log_level: finest_wanted_level(),
+            kind: Some(Kind::Load(load)),
+            ..LaneRequest::default()
+        };
+        let loaded = keeper
+            .kept
+            .lanes
+            .take(call)
+            .and_then(|mut turn| turn.ask(request, &mut |_| Err(Code::Internal.into())));
+        // A library that has gone missing must not pass for a missing file, nor for an entry with a fallback.
+        loaded.map_err(|error| match error.code() {
+            Code::NotFound | Code::AlreadyExists | Code::Unimplemented => {
+                Code::FailedPrecondition.because(error.message().to_owned())
+            }
+            _ => error,
+        })?;
+        Ok(Self {
+            keeper: OwnedHere::new(keeper),
+            next_instance: 1.into(),
+            has_served: false.into(),
+        })
+    }
+
+    pub(super) fn create(
+        self: Arc<Self>,
+        call: &Call,
+        context: Context,
+        request: proto::NewInstance,
+    ) -> Result<Channel> {
+        let id = self.next_instance.fetch_add(1, Relaxed);
+        self.keeper.kept.callbacks.add(id, context);
+        let channel = Channel::new(self, id);
+        channel.order(call, Kind::Create(request)).map(|()| channel)
+    }
+}
+
+impl Mortal for Worker {
+    fn loss(&self) -> Option<Error> {
+        self.lanes().map_or_else(Some, |lanes| lanes.peer.loss())
+    }
+
+    fn has_served(&self) -> bool {
+        self.has_served.load(Relaxed)
+    }
+}
+
+impl Route for Worker {
+    fn lanes(&self) -> Result<&Lanes> {
+        self.keeper.inheritance().map_or(Ok(&self.keeper.kept.lanes), Err)
+    }
+
+    fn note_served(&self) {
+        self.has_served.store(true, Relaxed);
+    }
+
+    fn log_level(&self) -> u32 {
+        finest_wanted_level()
+    }
+
+    fn lend(&self, call: &Call, instance: u64, tensor: &Tensor, id: u64) -> Result<proto::Loan> {
+        self.lanes().and_then(|_| self.keeper.kept.callbacks.lend(call, instance, tensor, id))
+    }
+
+    fn close(&self, channel: &Channel) {
+        if self.lanes().is_ok() {
+            // If the worker is lost, so is the instance.
+            let _ = channel.order(&Call::new(), Kind::Destroy(Nothing {}));
+            self.keeper.kept.callbacks.close(channel.instance);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Isolated plugins and remote devices for the plugdock host. Both are implementations of the plugin traits
+//! that forward each call to another host, over gRPC.
+//!
+//! ```no_run
+//! use plugdock::Host;
+//! use plugdock_wire::Wire;
+//!
+//! # fn main() -> plugdock::Result<()> {
+//! let host = Wire::new()
+//!     .attach(Host::builder())
+//!     .isolate("cloud")
+//!     .job("worker", ["127.0.0.1:7070", "127.0.0.1:7071"])
+//!     .option("job.worker.token_file", "/etc/plugdock/token")
+//!     .build()?;
+//! let remote = host.device("/job:worker/task:1/device:CPU:0")?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Isolation contains faults. It is not a sandbox: a worker has all the rights of its host.
+
+mod convert;
+mod forwarded;
+mod forwarder;
+mod grpc;
+mod isolation;
+mod lane;
+mod remote;
+mod renewed;
+mod served;
+mod server;
+mod sync;
+mod tls;
+mod token;
+mod worker;
+
+pub use server::{Server, ServerBuilder};
+pub use worker::work;
+
+use plugdock::HostBuilder;
+use std::ffi::OsString;
+use std::sync::Arc;
+
+/// What `proto/plugdock/v1` compiles to, for tests. The files are the promise, and these types are not.
+#[doc(hidden)]
+#[allow(missing_docs, clippy::large_enum_variant)]
+pub mod proto {
+    include!(concat!(env!("OUT_DIR"), "/plugdock.v1.rs"));
+}
+
+/// Lets hosts isolate plugins and reach a cluster, as their options ask.
+#[derive(Clone, Debug, Default)]
+pub struct Wire {
+    worker: Vec<OsString>,
+}
+
+impl Wire {
+    /// Its workers are the `plugdock` command that the option `isolation.worker` names, else the one beside
+    /// the running program, else the one on `PATH`.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Starts workers with this program and arguments, unless `isolation.worker` is set. The word `worker` is
+    /// added to them. The program is the `plugdock` command, or one that then calls [`work`].
+    pub fn worker(self, command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self { worker: command.into_iter().map(Into::into).collect() }
+    }
+
+    /// Each host that is built from the result has workers and connections of its own.
+    pub fn attach(self, builder: HostBuilder) -> HostBuilder {
+        let make = move || Box::new(forwarder::Forwarder::new(self.worker.clone())) as _;
+        plugdock::forward::install(builder, Arc::new(make))
+    }
+}

@@ -1,0 +1,312 @@
+//! Carries out calls on devices. The host's own checks stand between these and any plugin.
+
+use super::ledger::{Entry, Held, Ledger, OVERHEAD, Prepared};
+use super::unknown_call;
+use crate::convert::{gather_counters, malformed};
+use crate::proto::{self, DeviceAnswer, DeviceCall, device_call::Kind};
+use crate::sync::lock;
+use plugdock::sdk::{self, Call, Outputs};
+use plugdock::{Code, Device, Error, OpRequest, Result, Tensor, TensorSpec, ops};
+use std::ops::{Deref, Range};
+use std::sync::{Arc, Mutex};
+
+const MAX_OUTPUTS: u32 = 16;
+const ZEROS_AT_ONCE: usize = 1 << 20;
+
+pub(crate) enum Offered {
+    /// A device of a host in this process.
+    Own(Device),
+    /// One that a plugin's context gave.
+    Wrapped(Box<dyn sdk::Device>),
+}
+
+impl Deref for Offered {
+    type Target = dyn sdk::Device;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Own(device) => device.interface(),
+            Self::Wrapped(device) => &**device,
+        }
+    }
+}
+
+/// How a call's bytes come and go.
+pub(crate) trait Bulk {
+    fn received(&mut self, work: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+
+    /// Sends what `fill` gives for each piece of `range`, by its offset.
+    fn send(
+        &mut self,
+        range: Range<usize>,
+        fill: &mut dyn FnMut(usize, &mut [u8]) -> Result<()>,
+    ) -> Result<()>;
+}
+
+/// No call into a plugin is made under its lock.
+pub(crate) struct Devices {
+    ledger: Mutex<Ledger>,
+    /// Whether the other side is one client among others, with a limit, and is never shown stale memory.
+    is_tenant: bool,
+}
+
+fn nothing(_: ()) -> DeviceAnswer {
+    DeviceAnswer::default()
+}
+
+impl Devices {
+    pub(crate) fn new(limit: Option<u64>) -> Self {
+        let mut ledger = Ledger::default();
+        ledger.limit = limit;
+        Self { ledger: Mutex::new(ledger), is_tenant: limit.is_some() }
+    }
+
+    pub(crate) fn release(&self, id: u64) {
+        let entry = lock(&self.ledger).take(id);
+        drop(entry);
+    }
+
+    pub(crate) fn holds_tensors(&self) -> bool {
+        lock(&self.ledger).holds_tensors()
+    }
+
+    fn put(&self, id: u64, entry: Entry, bytes: usize) {
+        let old = lock(&self.ledger).put(id, entry, bytes as u64);
+        drop(old);
+    }
+
+    pub(crate) fn put_tensor(&self, id: u64, device: Arc<Offered>, tensor: Tensor) {
+        let len = tensor.byte_len();
+        self.put(id, Entry::Tensor(Held { tensor, device, clean: len }), len);
+    }
+
+    fn check_new(&self, id: u64, bytes: usize) -> Result<()> {
+        lock(&self.ledger).check_new(id, bytes as u64)
+    }
+
+    fn device(&self, id: u64) -> Result<Arc<Offered>> {
+        lock(&self.ledger).device(id)
+    }
+
+    fn tensor(&self, call: &Call, id: u64) -> Result<Held> {
+        let held = lock(&self.ledger).tensor(id)?;
+        let len = held.tensor.byte_len();
+        if held.clean == len {
+            return Ok(held);
+        }
+        drop(held);
+        self.write(call, id, len, &[])?;
+        lock(&self.ledger).tensor(id)
+    }
+
+    fn tensors(&self, call: &Call, ids: &[u64]) -> Result<Vec<Tensor>> {
+        ids.iter().map(|id| Ok(self.tensor(call, *id)?.tensor)).collect()
+    }
+
+    pub(crate) fn answer(
+        &self,
+        call: &Call,
+        request: &DeviceCall,
+        open: &dyn Fn(&str) -> Result<Offered>,
+        bulk: &mut dyn Bulk,
+    ) -> Result<DeviceAnswer> {
+        let (subject, result, mut answer) =
+            (request.subject, request.result, DeviceAnswer::default());
+        match request.kind.as_ref().ok_or_else(unknown_call)? {
+            Kind::ListTypes(_) => return Err(unknown_call()),
+            Kind::Open(name) => {
+                self.check_new(result, 0)?;
+                let device = open(name)?;
+                answer.device = Some(self.describe(call, &device)?);
+                self.put(result, Entry::Device(Arc::new(device)), 0);
+            }
+            Kind::Allocate(spec) => spec.with(|spec| self.allocate(call, subject, result, spec))?,
+            Kind::Write(offset) => {
+                bulk.received(&mut |bytes| self.write(call, subject, *offset as usize, bytes))?
+            }
+            Kind::Read(range) => return self.read(call, subject, range, bulk).map(nothing),
+            Kind::Prepare(prepare) => {
+                // A list of small numbers takes eight times as much in memory.
+                let size = 8 * prost::Message::encoded_len(prepare);
+                self.check_new(result, size)?;
+                let (device, request) = (self.device(subject)?, OpRequest::try_from(prepare)?);
+                let op = device.prepare(call, &request)?;
+                self.put(result, Entry::Op(Arc::new(Prepared { op, request, device })), size);
+            }
+            Kind::Execute(execute) => {
+                answer.specs = self.execute(call, subject, result, execute)?
+            }
+            Kind::Wait(0) => {
+                let finished = self.device(subject)?.wait(call, None);
+                lock(&self.ledger).unreported.take().map_or(finished, Err)?;
+            }
+            Kind::Wait(id) => {
+                self.device(subject)?.wait(call, Some(&self.tensor(call, *id)?.tensor))?
+            }
+            Kind::MemoryStats(_) => {
+                let stats = self.device(subject)?.memory_stats(call)?;
+                let limit = stats.limit.into_iter().chain(lock(&self.ledger).limit).min();
+                answer.memory =
+                    Some(proto::MemoryStats { in_use: stats.in_use, peak: stats.peak, limit });
+            }
+            Kind::Copy(source) => {
+                let (device, source) = (self.device(subject)?, self.tensor(call, *source)?.tensor);
+                self.check_new(result, source.byte_len())?;
+                self.put_tensor(result, device.clone(), device.copy_from_device(call, &source)?);
+            }
+            Kind::Pack(parts) => {
+                let (device, parts) = (self.device(subject)?, self.tensors(call, &parts.ids)?);
+                self.check_new(result, parts.first().map_or(0, Tensor::byte_len))?;
+                answer.specs = self.keep(result, &device, vec![device.pack(call, &parts)?])?;
+            }
+            Kind::ShallPin(op) => answer.pins = self.device(subject)?.shall_pin(call, op)?,
+            Kind::Summarize(_) => {
+                let held = self.tensor(call, subject)?;
+                answer.text = held.device.summarize(call, &held.tensor)?;
+            }
+            Kind::Counters(_) => {
+                answer.counters =
+                    gather_counters(|counters| self.device(subject)?.counters(call, counters))?
+            }
+            Kind::ListOps(_) => answer.ops = supported_ops(call, &*self.device(subject)?)?,
+        }
+        Ok(answer)
+    }
+
+    /// Keeps the failure of a call that nobody waits for, as the value of its tensors and for the next wait.
+    pub(crate) fn defer(&self, request: &DeviceCall, error: &Error) {
+        let (first, count) = match &request.kind {
+            Some(Kind::Allocate(_) | Kind::Copy(_) | Kind::Pack(_)) => (request.result, 1),
+            Some(Kind::Execute(execute)) => (request.result, execute.capacity.min(MAX_OUTPUTS)),
+            Some(Kind::Write(_)) => {
+                self.release(request.subject);
+                (request.subject, 1)
+            }
+            _ => (0, 0),
+        };
+        let error = Error::from(proto::Failure::from(error));
+        for id in (first..first.saturating_add(count.into()))
+            .filter(|id| self.check_new(*id, error.message().len()).is_ok())
+        {
+            self.put(id, Entry::Failed(error.clone()), error.message().len());
+        }
+        lock(&self.ledger).unreported.get_or_insert(error);
+    }
+
+    /// The caller has been told of this failure, so the next wait need not tell it again.
+    pub(crate) fn note_reported(&self, error: &Error) {
+        lock(&self.ledger).unreported.take_if(|unreported| unreported == error);
+    }
+
+    fn describe(&self, call: &Call, device: &Offered) -> Result<proto::OpenDevice> {
+        let mut described = proto::OpenDevice::default();
+        if let Offered::Own(device) = device {
+            (described.plugin, described.info) =
+                (device.plugin().into(), Some(device.info().into()));
+        }
+        if self.is_tenant {
+            described.ops = supported_ops(call, device)?;
+            described.ops.iter_mut().for_each(|op| op.pins = device.shall_pin(call, &op.name).ok());
+        }
+        Ok(described)
+    }
+
+    fn allocate(&self, call: &Call, device: u64, id: u64, spec: TensorSpec) -> Result<()> {
+        let (device, len) = (self.device(device)?, spec.byte_len()?);
+        self.check_new(id, len)?;
+        let (tensor, clean) = (device.allocate(call, spec)?, if self.is_tenant { 0 } else { len });
+        self.put(id, Entry::Tensor(Held { tensor, device, clean }), len);
+        Ok(())
+    }
+
+    fn write(&self, call: &Call, id: u64, offset: usize, bytes: &[u8]) -> Result<()> {
+        let mut held = lock(&self.ledger).tensor(id)?;
+        // Filling needs the only reference.
+        self.release(id);
+        let len = held.tensor.byte_len();
+        let mut fill = || {
+            let gap = held.clean..offset.min(len);
+            let zeros = vec![0; gap.len().min(ZEROS_AT_ONCE)];
+            for start in gap.clone().step_by(ZEROS_AT_ONCE) {
+                held.device.copy_from_host(
+                    call,
+                    held.tensor.to_mut()?,
+                    start,
+                    &zeros[..zeros.len().min(gap.end - start)],
+                )?;
+            }
+            held.device.copy_from_host(call, held.tensor.to_mut()?, offset, bytes)
+        };
+        let outcome = fill().map(|()| held.clean = held.clean.max(offset + bytes.len()));
+        self.put(id, Entry::Tensor(held), len);
+        outcome
+    }
+
+    fn read(&self, call: &Call, id: u64, range: &proto::Range, bulk: &mut dyn Bulk) -> Result<()> {
+        let held = self.tensor(call, id)?;
+        let end =
+            range.offset.checked_add(range.len).filter(|end| *end <= held.tensor.byte_len() as u64);
+        let end =
+            end.ok_or_else(|| Code::OutOfRange.because("the range is not inside the tensor"))?;
+        bulk.send(range.offset as usize..end as usize, &mut |offset, buffer| {
+            held.device.copy_to_host(call, &held.tensor, offset, buffer)
+        })
+    }
+
+    fn execute(
+        &self,
+        call: &Call,
+        op: u64,
+        first: u64,
+        execute: &proto::Execute,
+    ) -> Result<Vec<proto::Spec>> {
+        if execute.capacity > MAX_OUTPUTS {
+            return Err(malformed("it has room for too many outputs"));
+        }
+        let prepared = lock(&self.ledger).op(op)?;
+        let inputs = self.tensors(call, &execute.inputs)?;
+        if self.is_tenant {
+            // Where the inputs are wrong, the op itself says so in better words.
+            let specs: Vec<_> = inputs.iter().map(Tensor::spec).collect();
+            let outputs = ops::infer(&prepared.request, &specs).ok().flatten().unwrap_or_default();
+            let sizes = outputs
+                .iter()
+                .filter_map(|(dtype, shape)| TensorSpec::new(*dtype, shape).byte_len().ok());
+            self.check_new(first, sizes.fold(0, usize::saturating_add))?;
+        }
+        let mut slots = vec![None; execute.capacity as usize];
+        prepared.op.execute(call, &inputs, &mut Outputs::new(&[], &mut slots))?;
+        self.keep(first, &prepared.device, slots.into_iter().flatten().collect())
+    }
+
+    /// Keeps all of the results, or none.
+    fn keep(
+        &self,
+        first: u64,
+        device: &Arc<Offered>,
+        results: Vec<Tensor>,
+    ) -> Result<Vec<proto::Spec>> {
+        let ids = first
+            ..first
+                .checked_add(results.len() as u64)
+                .ok_or_else(|| malformed("its ids overflow"))?;
+        let bytes = results
+            .iter()
+            .map(Tensor::byte_len)
+            .fold(OVERHEAD as usize * results.len().saturating_sub(1), usize::saturating_add);
+        ids.clone().try_for_each(|id| self.check_new(id, bytes))?;
+        let specs = results.iter().map(|tensor| tensor.spec().into()).collect();
+        ids.zip(results).for_each(|(id, tensor)| self.put_tensor(id, device.clone(), tensor));
+        Ok(specs)
+    }
+}
+
+fn supported_ops(call: &Call, device: &Offered) -> Result<Vec<proto::SupportedOp>> {
+    let mut ops = Vec::new();
+    device.list_ops(call, &mut |name, dtypes| {
+        let dtypes = dtypes.iter().map(|dtype| dtype.to_raw()).collect();
+        ops.push(proto::SupportedOp { name: name.into(), dtypes, pins: None });
+        Ok(())
+    })?;
+    Ok(ops)
+}

@@ -1,0 +1,114 @@
+//! The devices, ops and tensors that the other side has made, by its ids, and the memory that they take.
+
+use super::Offered;
+use crate::convert::malformed;
+use plugdock::sdk::Op;
+use plugdock::{Code, Error, OpRequest, Result, Tensor};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// What anything counts for beside its bytes, so that empty tensors run into the limit too.
+pub(super) const OVERHEAD: u64 = 1024;
+
+pub(super) enum Entry {
+    Device(Arc<Offered>),
+    Op(Arc<Prepared>),
+    Tensor(Held),
+    /// What became of a tensor that nobody was waiting for.
+    Failed(Error),
+}
+
+pub(super) struct Prepared {
+    pub(super) op: Box<dyn Op>,
+    pub(super) request: OpRequest,
+    pub(super) device: Arc<Offered>,
+}
+
+#[derive(Clone)]
+pub(super) struct Held {
+    pub(super) tensor: Tensor,
+    pub(super) device: Arc<Offered>,
+    /// The bytes from here on may still hold what someone else left in that memory.
+    pub(super) clean: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// Each with what it counts for.
+    entries: HashMap<u64, (Entry, u64)>,
+    used: u64,
+    pub(super) limit: Option<u64>,
+    /// The first failure that nobody has been told of.
+    pub(super) unreported: Option<Error>,
+}
+
+impl Ledger {
+    pub(super) fn check_room(&self, bytes: u64) -> Result<()> {
+        match self.limit.filter(|limit| self.used.saturating_add(bytes).saturating_add(OVERHEAD) > *limit) {
+            Some(limit) => Err(Code::ResourceExhausted.because(format!(
+                "{bytes} more bytes would pass the server's limit of {limit} for each client, of which {} are in use",
+                self.used
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn check_new(&self, id: u64, bytes: u64) -> Result<()> {
+        if id == 0 || self.entries.contains_key(&id) {
+            return Err(malformed("the id for its result is 0, or in use"));
+        }
+        self.check_room(bytes)
+    }
+
+    /// Gives what had the id before, to be dropped outside the lock.
+    pub(super) fn put(&mut self, id: u64, entry: Entry, bytes: u64) -> Option<Entry> {
+        let (old, charge) = (self.take(id), bytes.saturating_add(OVERHEAD));
+        self.used = self.used.saturating_add(charge);
+        self.entries.insert(id, (entry, charge));
+        old
+    }
+
+    pub(super) fn take(&mut self, id: u64) -> Option<Entry> {
+        let (entry, charge) = self.entries.remove(&id)?;
+        self.used = self.used.saturating_sub(charge);
+        Some(entry)
+    }
+
+    pub(super) fn holds_tensors(&self) -> bool {
+        self.entries.values().any(|(entry, _)| matches!(entry, Entry::Tensor(_) | Entry::Failed(_)))
+    }
+
+    pub(super) fn device(&self, id: u64) -> Result<Arc<Offered>> {
+        match self.entries.get(&id) {
+            Some((Entry::Device(device), _)) => Ok(device.clone()),
+            _ => Err(missing("device", id)),
+        }
+    }
+
+    pub(super) fn op(&self, id: u64) -> Result<Arc<Prepared>> {
+        match self.entries.get(&id) {
+            Some((Entry::Op(op), _)) => Ok(op.clone()),
+            _ => Err(missing("op", id)),
+        }
+    }
+
+    pub(super) fn tensor(&self, id: u64) -> Result<Held> {
+        match self.entries.get(&id) {
+            Some((Entry::Tensor(held), _)) => Ok(held.clone()),
+            Some((Entry::Failed(error), _)) => Err(error.clone()),
+            // There may have been no room to keep its failure.
+            None if self
+                .unreported
+                .as_ref()
+                .is_some_and(|error| error.code() == Code::ResourceExhausted) =>
+            {
+                Err(self.unreported.clone().unwrap_or_else(|| missing("tensor", id)))
+            }
+            _ => Err(missing("tensor", id)),
+        }
+    }
+}
+
+fn missing(what: &str, id: u64) -> Error {
+    Code::NotFound.because(format!("this session has no {what} with the id {id}"))
+}

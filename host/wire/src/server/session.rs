@@ -1,0 +1,222 @@
+//! One client's session, on a thread and with a host of its own.
+
+use super::Limits;
+use crate::proto::{
+    self, DeviceAnswer, DeviceCall, Reply, Request, device_call::Kind, devices_server,
+    reply::Outcome,
+};
+use crate::remote::PIECE;
+use crate::served::{Bulk, Devices, Offered};
+use crate::token::Token;
+use plugdock::sdk::Call;
+use plugdock::{Code, DeviceName, DeviceType, Host, Observer, Result, forward};
+use std::net::SocketAddr;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, mpsc, watch};
+use tonic::codegen::BoxStream;
+use tonic::{Response, Status, Streaming};
+
+const STACK: usize = 8 << 20;
+
+pub(super) type NewHost = Box<dyn Fn() -> Result<Host> + Send + Sync>;
+type Replies = mpsc::Sender<Result<Reply, Status>>;
+
+pub(super) struct Sessions {
+    token: Token,
+    pub(super) limits: Limits,
+    new_host: NewHost,
+    places: Arc<Semaphore>,
+    is_draining: watch::Sender<bool>,
+}
+
+impl Sessions {
+    pub(super) fn new(token: Token, limits: Limits, new_host: NewHost) -> Self {
+        Self {
+            token,
+            limits,
+            new_host,
+            places: Arc::new(Semaphore::new(limits.connections)),
+            is_draining: watch::Sender::new(false),
+        }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.limits.connections - self.places.available_permits()
+    }
+
+    pub(super) fn drain(&self) {
+        self.is_draining.send_replace(true);
+    }
+}
+
+/// The service, on one connection.
+pub(super) struct Entrance {
+    pub(super) sessions: Arc<Sessions>,
+    pub(super) client: SocketAddr,
+    pub(super) in_session: Weak<()>,
+}
+
+fn stopping() -> Status {
+    Status::unavailable("the server is stopping")
+}
+
+#[tonic::async_trait]
+impl devices_server::Devices for Entrance {
+    type SessionStream = BoxStream<Reply>;
+
+    async fn session(
+        &self,
+        request: tonic::Request<Streaming<Request>>,
+    ) -> Result<Response<BoxStream<Reply>>, Status> {
+        let (sessions, client) = (self.sessions.clone(), self.client);
+        if !sessions.token.is_in(request.metadata()) {
+            tracing::info!("refused {client}: the token is wrong");
+            return Err(Status::unauthenticated("the token is wrong"));
+        } else if *sessions.is_draining.borrow() {
+            return Err(stopping());
+        }
+        let place = sessions.places.clone().try_acquire_owned().map_err(|_| {
+            Status::resource_exhausted(format!(
+                "the server has reached its limit of {} connections",
+                sessions.limits.connections
+            ))
+        })?;
+        let ((replies, mut queue), runtime, in_session) =
+            (mpsc::channel(4), Handle::current(), self.in_session.upgrade());
+        let work = move || {
+            tracing::info!("{client} has connected");
+            let ended = serve(&sessions, &runtime, request.into_inner(), &replies);
+            tracing::info!("{client} has left, and its tensors are freed");
+            let _ = ended.map_err(|status| replies.blocking_send(Err(status)));
+            drop((place, in_session));
+        };
+        let thread = std::thread::Builder::new()
+            .name("plugdock-session".into())
+            .stack_size(STACK)
+            .spawn(work);
+        thread.map_err(|error| {
+            Status::resource_exhausted(format!("the server cannot start a thread: {error}"))
+        })?;
+        Ok(Response::new(Box::pin(futures_util::stream::poll_fn(move |context| {
+            queue.poll_recv(context)
+        }))))
+    }
+}
+
+/// One request's way back. An op stops when its client is gone.
+struct Exchange<'a> {
+    replies: &'a Replies,
+    request: &'a Request,
+}
+
+impl Observer for Exchange<'_> {
+    fn is_cancelled(&self) -> bool {
+        self.replies.is_closed()
+    }
+}
+
+impl Exchange<'_> {
+    fn reply(&self, outcome: Outcome) -> Result<()> {
+        let reply = Reply { number: self.request.number, outcome: Some(outcome) };
+        self.replies.blocking_send(Ok(reply)).map_err(|_| Code::Cancelled.into())
+    }
+}
+
+impl Bulk for &Exchange<'_> {
+    fn received(&mut self, work: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        work(&self.request.data)
+    }
+
+    fn send(
+        &mut self,
+        range: Range<usize>,
+        fill: &mut dyn FnMut(usize, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        if self.request.number == 0 {
+            return Err(crate::convert::malformed("a read needs a number"));
+        }
+        // An empty read still waits for its tensor.
+        (range.start..range.end.max(range.start + 1)).step_by(PIECE).try_for_each(|start| {
+            let mut piece = vec![0; PIECE.min(range.end - start)];
+            fill(start, &mut piece)?;
+            if piece.is_empty() { Ok(()) } else { self.reply(Outcome::Data(piece.into())) }
+        })
+    }
+}
+
+fn serve(
+    sessions: &Sessions,
+    runtime: &Handle,
+    mut requests: Streaming<Request>,
+    replies: &Replies,
+) -> Result<(), Status> {
+    // The cause may name the server's files, so it stays here.
+    let host = (sessions.new_host)().map_err(|error| {
+        tracing::error!("cannot make a host for a client: {error}");
+        Status::internal("the server cannot make a host; its log says why")
+    })?;
+    let (devices, mut is_draining) =
+        (Devices::new(Some(sessions.limits.memory)), sessions.is_draining.subscribe());
+    while !replies.is_closed() {
+        let next = runtime.block_on(async {
+            let has_nothing_to_lose = async {
+                is_draining.wait_for(|is_draining| *is_draining).await.is_ok()
+                    && !devices.holds_tensors()
+            };
+            tokio::select! {
+                biased;
+                next = requests.message() => next,
+                true = has_nothing_to_lose => Err(stopping()),
+                () = replies.closed() => Ok(None),
+            }
+        });
+        let Some(request) = next? else { break };
+        request.released.iter().for_each(|id| devices.release(*id));
+        let exchange = Exchange { replies, request: &request };
+        let outcome = request
+            .call
+            .as_ref()
+            .map_or(Ok(DeviceAnswer::default()), |call| answer(&host, &devices, call, &exchange));
+        // If the client is gone, the loop ends.
+        let _ = match (outcome, &request.call) {
+            (Err(error), Some(call)) if request.number == 0 => Ok(devices.defer(call, &error)),
+            _ if request.number == 0 => Ok(()),
+            (Ok(answer), _) => exchange.reply(Outcome::Answer(answer)),
+            (Err(error), _) => {
+                devices.note_reported(&error);
+                exchange.reply(Outcome::Failure((&error).into()))
+            }
+        };
+    }
+    Ok(())
+}
+
+fn answer(
+    host: &Host,
+    devices: &Devices,
+    request: &DeviceCall,
+    mut exchange: &Exchange,
+) -> Result<DeviceAnswer> {
+    if let Some(Kind::ListTypes(_)) = request.kind {
+        return Ok(DeviceAnswer {
+            types: forward::local_device_types(host).into_iter().map(described).collect(),
+            ..DeviceAnswer::default()
+        });
+    }
+    let open = |name: &str| match name.parse::<DeviceName>()?.is_local() {
+        true => host.device(name).map(Offered::Own),
+        false => Err(Code::PermissionDenied.because("a server offers only its own devices")),
+    };
+    devices.answer(&Call::new().with_observer(exchange), request, &open, &mut exchange)
+}
+
+fn described(DeviceType { name, plugin, devices, .. }: DeviceType) -> proto::DeviceType {
+    proto::DeviceType {
+        name,
+        plugin: plugin.unwrap_or_default(),
+        failure: devices.as_ref().err().map(Into::into),
+        devices: devices.iter().flatten().map(|(_, info)| info.into()).collect(),
+    }
+}

@@ -1,0 +1,127 @@
+//! The plugin in a worker, and its instances. Each has a small host of its own, with just its options.
+
+use super::parent::{self, Parent};
+use crate::convert::malformed;
+use crate::lane::{Answering, Lanes};
+use crate::proto::{self, LaneRequest, lane_reply::Outcome, lane_request::Kind};
+use crate::served::{DONE, Instance, Offer, Offered, SomeFilesystem};
+use crate::sync::lock;
+use plugdock::sdk::{Call, Filesystem, Path};
+use plugdock::{Code, Error, FilesystemInstance, Host, Result, forward};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+struct Own {
+    host: Host,
+    /// What users call the instance.
+    name: String,
+    parent: Parent,
+}
+
+struct Raw(FilesystemInstance);
+
+impl AsRef<dyn Filesystem> for Raw {
+    fn as_ref(&self) -> &dyn Filesystem {
+        &*self.0
+    }
+}
+
+impl Offer for Own {
+    fn filesystem(&self, _: &Call) -> Result<Arc<SomeFilesystem>> {
+        Ok(Arc::new(Raw(self.host.filesystem(&self.name)?)))
+    }
+
+    fn device(&self, _: &Call, name: &str) -> Result<Offered> {
+        self.host.device(name).map(Offered::Own)
+    }
+}
+
+pub(super) struct Instances {
+    loaded: Host,
+    all: Mutex<HashMap<u64, Arc<Instance<Own>>>>,
+}
+
+impl Instances {
+    pub(super) fn new(host: Host) -> Self {
+        Self { loaded: host, all: Mutex::default() }
+    }
+
+    pub(super) fn answer(
+        &self,
+        call: &Call,
+        request: LaneRequest,
+        parent: &Arc<Lanes>,
+        lane: &mut Answering,
+    ) -> Result<Outcome> {
+        parent::set_log_level(request.log_level);
+        let id = request.instance;
+        let instance = match &request.kind {
+            Some(Kind::Load(load)) => return self.load(load).map(|()| DONE),
+            Some(Kind::Create(new)) => {
+                return self.create(id, new, Parent::new(parent.clone(), id)).map(|()| DONE);
+            }
+            Some(Kind::Destroy(_)) => lock(&self.all).remove(&id),
+            _ => lock(&self.all).get(&id).cloned(),
+        };
+        let instance = instance.ok_or_else(|| malformed("it names no instance"))?;
+        instance.release(&request.released);
+        let Own { host, name, parent } = &instance.offer;
+        match &request.kind {
+            Some(Kind::Destroy(_)) => Ok(DONE),
+            Some(Kind::Enumerate(_)) => {
+                let devices =
+                    forward::enumerate(host, call, name)?.iter().map(Into::into).collect();
+                let types = vec![proto::DeviceType { devices, ..Default::default() }];
+                Ok(Outcome::Device(proto::DeviceAnswer { types, ..Default::default() }))
+            }
+            Some(Kind::Borrow(loan)) => {
+                let device = Offered::Own(forward::parent_device(host, call, &loan.device)?);
+                instance.devices.put_tensor(loan.id, Arc::new(device), parent.borrow(loan)?);
+                Ok(DONE)
+            }
+            Some(Kind::File(file)) if !file.directory.is_empty() => {
+                // It is one for the whole process here, as it is in the host.
+                std::env::set_current_dir(Path::new(&file.directory).as_std()).map_err(
+                    |error| {
+                        Error::from(error).context("its worker cannot enter the working directory")
+                    },
+                )?;
+                instance.answer(call, request.kind, lane)
+            }
+            _ => instance.answer(call, request.kind, lane),
+        }
+    }
+
+    #[allow(unsafe_code)]
+    fn load(&self, proto::Load { plugin, version, library }: &proto::Load) -> Result<()> {
+        let (found, fault) = if library.is_empty() {
+            let mut linked = self.loaded.plugins();
+            linked.retain(|linked| linked.manifest.version == *version);
+            (
+                linked,
+                "it is linked into this program, and not into the worker's; load it from a library instead",
+            )
+        } else {
+            // SAFETY: whoever called `work` vouched for it.
+            (
+                unsafe { forward::load(&self.loaded, Path::new(library).as_std()) }?,
+                "its library no longer has a plugin of that name",
+            )
+        };
+        let is_there = found.iter().any(|found| found.manifest.name == *plugin);
+        if is_there { Ok(()) } else { Err(Code::FailedPrecondition.because(fault)) }
+    }
+
+    fn create(&self, id: u64, new: &proto::NewInstance, parent: Parent) -> Result<()> {
+        let alias = (new.name != new.kind)
+            .then(|| (if new.is_device { "type" } else { "scheme" }, &new.kind));
+        let options =
+            new.options.iter().map(|setting| (setting.key.as_str(), &setting.value)).chain(alias);
+        let options =
+            options.map(|(key, value)| (format!("{}.{key}", new.name), value.clone())).collect();
+        let host = forward::child_host(&self.loaded, options, Box::new(parent.clone()))?;
+        lock(&self.all)
+            .insert(id, Arc::new(Instance::new(Own { host, name: new.name.clone(), parent })));
+        Ok(())
+    }
+}
