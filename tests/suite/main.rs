@@ -7,6 +7,8 @@ mod cuda;
 mod devices;
 mod embedding;
 mod files;
+mod isolation;
 mod loading;
 mod posix;
+mod remote;
 mod support;

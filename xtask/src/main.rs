@@ -89,9 +89,19 @@ fn lint() -> Result<()> {
     cargo(["fmt", "--all", "--check"]).run()?;
     cargo(["fmt", "--check", "--manifest-path", "benches/candle/Cargo.toml"]).run()?;
     cargo(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]).run()?;
-    cargo(["doc", "--no-deps", "--locked", "-p", "plugdock", "-p", "plugdock-sdk"])
-        .env("RUSTDOCFLAGS", "-D warnings")
-        .run()?;
+    cargo([
+        "doc",
+        "--no-deps",
+        "--locked",
+        "-p",
+        "plugdock",
+        "-p",
+        "plugdock-sdk",
+        "-p",
+        "plugdock-wire",
+    ])
+    .env("RUSTDOCFLAGS", "-D warnings")
+    .run()?;
     let tools = python::environment()?;
     let tool = |name, arguments: &[&str]| {
         Command::new(tools.join(name)).args(arguments).current_dir(root()).run()

@@ -4,10 +4,12 @@
 #![allow(missing_docs)]
 
 use crate::devices::{self, DeviceInstance};
+use crate::instances::Instance;
 use crate::options::Settings;
-use crate::plugins::{Library, Plugin, Role};
+use crate::plugins::{Library, Plugin};
 use crate::{
-    Code, Device, DeviceInfo, DeviceName, DeviceType, Host, HostBuilder, Origin, PluginInfo, Result,
+    Code, Device, DeviceInfo, DeviceName, DeviceType, FilesystemInstance, Host, HostBuilder,
+    Origin, PluginInfo, Result,
 };
 use plugdock_sdk::log::Level;
 use plugdock_sdk::{self as sdk, Call, Context, Filesystem};
@@ -43,6 +45,9 @@ pub struct Task {
 /// The options that the user has set for an instance. Its worker adds the defaults.
 pub type Options = Vec<(String, String)>;
 
+/// The name of a device type on its task, its plugin, and its devices.
+pub type RemoteType = (String, String, Result<Vec<DeviceInfo>>);
+
 /// A device of another process.
 pub struct Elsewhere {
     pub device: Box<dyn sdk::Device>,
@@ -77,8 +82,7 @@ pub trait Forwarder: Send + Sync {
         context: Context,
         options: Options,
     ) -> Result<Box<dyn sdk::Device>>;
-    /// Each with its plugin and its devices, as the task names them.
-    fn remote_types(&self, task: &Task) -> Result<Vec<(String, String, Result<Vec<DeviceInfo>>)>>;
+    fn remote_types(&self, task: &Task) -> Result<Vec<RemoteType>>;
     fn remote_device(
         &self,
         call: &Call,
@@ -120,9 +124,22 @@ pub unsafe fn load(host: &Host, library: &Path) -> Result<Vec<PluginInfo>> {
     host.add(unsafe { Library::read(library) }?, Origin::Explicit)
 }
 
-/// The device that the plugin of a child host gets under this name.
-pub fn parent_device(host: &Host, call: &Call, name: &str) -> Result<Device> {
-    DeviceInstance::wrapped(host, call, name.parse()?).map(Device::of)
+/// The parent's device with this name, and the context to make its tensors with. It is the instance that the
+/// plugin wraps, if it does. Any other is not kept, or two wrappers could keep each other alive.
+pub fn parent_device(host: &Host, call: &Call, name: &str) -> Result<(Device, Context)> {
+    let instance = DeviceInstance::borrowed(host, call, name.parse()?)?;
+    let context = instance.scope().to_context()?;
+    Ok((Device::of(instance), context))
+}
+
+/// As [`Host::filesystem`], within a call.
+pub fn filesystem(host: &Host, call: &Call, name: &str) -> Result<FilesystemInstance> {
+    host.filesystem_within(call, name)
+}
+
+/// As [`Host::device`], within a call.
+pub fn device(host: &Host, call: &Call, name: &str) -> Result<Device> {
+    DeviceInstance::get(host, call, name.parse()?).map(Device::of)
 }
 
 pub fn enumerate(host: &Host, call: &Call, device_type: &str) -> Result<Vec<DeviceInfo>> {
@@ -160,23 +177,5 @@ impl Host {
     pub(crate) fn ready(&self, plugin: &Plugin) -> Result<Option<Isolated>> {
         self.start(plugin).map_err(|error| error.context(format_args!("cannot load {plugin}")))?;
         self.isolation_of(plugin)
-    }
-
-    /// Refuses a new build of a plugin that cannot take over from the old one.
-    pub(crate) fn check_successor(&self, old: &Plugin, new: &Plugin) -> Result<Isolated> {
-        let refuse = |reason: String| Code::FailedPrecondition.because(reason);
-        let name = &new.manifest.name;
-        for role in Role::BOTH {
-            let kept = new.manifest.kinds(role);
-            if let Some(kind) = old.manifest.kinds(role).iter().find(|kind| !kept.contains(kind)) {
-                let noun = role.noun();
-                return Err(refuse(format!("the new build of {name} lacks the {noun} `{kind}`")));
-            }
-        }
-        self.isolation_of(new)?.ok_or_else(|| {
-            refuse(format!(
-                "plugin {name} is not isolated; set plugin.{name}.isolate when the host is built"
-            ))
-        })
     }
 }

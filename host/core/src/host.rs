@@ -9,6 +9,7 @@ use crate::*;
 use arc_swap::ArcSwap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 /// A set of plugins, their options, and the instances made from them. Clones share all of that; two
 /// hosts share nothing but the libraries' code.
@@ -29,6 +30,7 @@ pub(crate) struct Shared {
     pub(crate) instances: Instances,
     pub(crate) forwarder: Option<Box<dyn Forwarder>>,
     pub(crate) parent: Option<Box<dyn Parent>>,
+    pub(crate) is_replacing: AtomicBool,
 }
 
 struct Owner {
@@ -130,6 +132,7 @@ impl Host {
             instances: Instances::default(),
             forwarder,
             parent,
+            is_replacing: false.into(),
         });
         Self {
             owner: Some(Arc::new(Owner { shared: shared.clone(), mounts: KnownMounts::default() })),
@@ -161,44 +164,6 @@ impl Host {
         library
             .and_then(|library| self.add(library, Origin::Explicit))
             .map_err(|error| error.context(format_args!("cannot load {}", plugins::shown(path))))
-    }
-
-    /// Lets a new build take over from the isolated plugins that have its plugins' names. Later calls go to
-    /// a new worker. Open files and tensors stay with the old one, which ends after the last of them. If the
-    /// new build is refused or does not load, nothing changes.
-    ///
-    /// # Safety
-    ///
-    /// A worker contains faults, but its code has all the rights of this process, so it must not be hostile.
-    #[allow(unsafe_code)]
-    pub unsafe fn replace(&self, path: impl AsRef<Path>) -> Result<Vec<PluginInfo>> {
-        let path = path.as_ref();
-        // SAFETY: the caller's promise.
-        let library = unsafe { Library::read(path) };
-        library.and_then(|library| self.hand_over(&Arc::new(library))).map_err(|error| {
-            error.context(format_args!("cannot replace a plugin with {}", plugins::shown(path)))
-        })
-    }
-
-    fn hand_over(&self, library: &Arc<Library>) -> Result<Vec<PluginInfo>> {
-        loop {
-            let old = self.shared.registry.load_full();
-            let (new, pairs) = old.with_successors(library)?;
-            let ready = pairs.iter().map(|[old, successor]| {
-                let isolated = self.check_successor(old, successor)?;
-                self.shared.settings.check_suits(&successor.manifest)?;
-                successor.note_started();
-                self.forwarder()?.replace(&isolated)
-            });
-            let switches = ready.collect::<Result<Vec<_>>>()?;
-            if Arc::ptr_eq(&self.shared.registry.compare_and_swap(&old, Arc::new(new)), &old) {
-                switches.into_iter().for_each(|switch| switch());
-                return Ok(pairs
-                    .iter()
-                    .map(|[_, successor]| successor.info(&self.shared.settings))
-                    .collect());
-            }
-        }
     }
 
     /// Registers a plugin that is linked into this program, after the checks that a library gets.

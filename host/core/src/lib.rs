@@ -29,6 +29,7 @@ mod logs;
 pub mod ops;
 mod options;
 mod plugins;
+mod replace;
 mod scope;
 mod services;
 mod suggest;

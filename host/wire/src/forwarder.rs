@@ -72,8 +72,9 @@ impl forward::Forwarder for Forwarder {
         context: Context,
         options: Options,
     ) -> Result<Box<dyn Filesystem>> {
-        let is_local = context.kind() == "file";
-        let source = self.supervisor(plugin).instance(context, false, options);
+        let (is_local, supervisor) = (context.kind() == "file", self.supervisor(plugin));
+        let source = Arc::new(supervisor.clone().instance(context, false, options));
+        supervisor.add_follower(Arc::downgrade(&source) as _);
         Ok(Box::new(ForwardedFilesystem::start(call, source, is_local)?))
     }
 
@@ -96,14 +97,16 @@ impl forward::Forwarder for Forwarder {
         context: Context,
         options: Options,
     ) -> Result<Box<dyn Device>> {
-        let name = format!("{}:{}", context.name(), context.ordinal());
-        let source = self.supervisor(plugin).instance(context.clone(), true, options);
-        Ok(ForwardedDevice::open(call, context, &name, Box::new(move |call| Ok(source(call)?)))?
-            .for_host()
-            .device)
+        let (name, supervisor) =
+            (format!("{}:{}", context.name(), context.ordinal()), self.supervisor(plugin));
+        let source = supervisor.clone().instance(context.clone(), true, options);
+        let device =
+            ForwardedDevice::open(call, context, &name, Box::new(move |call| Ok(source(call)?)))?;
+        supervisor.add_follower(Arc::downgrade(&device) as _);
+        Ok(device.for_host().device)
     }
 
-    fn remote_types(&self, task: &Task) -> Result<Vec<(String, String, Result<Vec<DeviceInfo>>)>> {
+    fn remote_types(&self, task: &Task) -> Result<Vec<forward::RemoteType>> {
         let request = DeviceCall {
             kind: Some(device_call::Kind::ListTypes(Nothing {})),
             ..DeviceCall::default()

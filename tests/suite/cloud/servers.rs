@@ -37,6 +37,16 @@ fn s3_conforms() {
 }
 
 #[test]
+#[cfg_attr(
+    not(has_minio),
+    ignore = "needs MinIO, which `cargo xtask test` installs with micromamba"
+)]
+fn s3_conforms_in_a_worker() {
+    let (scratch, line) = (Scratch::new(), "check --isolate --root s3://bucket/isolated");
+    assert_conforms(command_with(&scratch, &s3_options(&minio().url()), line), 280);
+}
+
+#[test]
 fn gs_conforms() {
     let (scratch, store) = (Scratch::new(), Gcs::start(Some("dummy-token")));
     let options = options("gs", &store.server.url(), &[("token", "dummy-token")]);

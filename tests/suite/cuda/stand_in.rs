@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-const INSIDE: &str = "PLUGDOCK_TEST_ON_STAND_IN";
-
 pub const OUT_OF_MEMORY: u32 = 2;
 pub const ILLEGAL_ADDRESS: u32 = 700;
 pub const UNKNOWN: u32 = 999;
@@ -33,16 +31,10 @@ pub fn directory() -> &'static Path {
 
 /// Runs the calling test again, in a process that has the stand-in for its driver. Only there does `work` run.
 pub fn run(settings: &str, work: impl FnOnce() -> plugdock::Result<()>) {
-    if std::env::var_os(INSIDE).is_some() {
-        return work().unwrap();
+    if is_alone(|command| _ = command.env("LD_LIBRARY_PATH", directory()).env("STAND_IN", settings))
+    {
+        work().unwrap();
     }
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
-    command.env(INSIDE, "").env("LD_LIBRARY_PATH", directory()).env("STAND_IN", settings);
-    let outcome = command.env(build::PREBUILT, build::directory()).succeeds();
-    assert_mentions(&outcome.text(), &["1 passed"]);
-    // Past the test harness's capture, as it was there.
-    std::io::Write::write_all(&mut std::io::stderr(), outcome.stderr.as_bytes()).unwrap();
 }
 
 /// # Safety

@@ -117,6 +117,23 @@ fn every_function_works() {
     with_tree(&Scratch::new(), tree(), &script).succeeds();
 }
 
+#[test]
+#[cfg_attr(not(has_tree), ignore = "needs the tree that cargo xtask test stages")]
+fn the_library_isolates_plugins_with_the_command_that_came_with_it() {
+    assert_isolates(tree());
+}
+
+pub fn assert_isolates(tree: &Path) {
+    let fixture = Fixture::new(&[("ON_STAT", "abort()")]);
+    let script = format!(
+        "cc -std=c99 {STRICT} $SOURCE/tests/fixtures/isolating.c $(pkg-config --cflags --libs plugdock); ./a.out lib/libfixture.so"
+    );
+    assert_mentions(
+        &with_tree(&fixture.scratch, tree, &script).succeeds().text(),
+        &["(plugin fixture): its worker died of SIGABRT"],
+    );
+}
+
 /// A call of each function for each of its pointers, with that one null and the others good.
 #[test]
 #[cfg_attr(not(has_tree), ignore = "needs the tree that cargo xtask test stages")]

@@ -35,6 +35,7 @@ fn assert_works(scratch: &Scratch, program: &str, origin: &str) {
         command().args(["plugins", "--json"]).succeeds().json()["plugins"][0]["origin"],
         origin
     );
+    command().args(["--isolate", "ls"]).succeeds();
     command().args(["new", "filesystem", origin]).succeeds();
     build::outside_cargo(&scratch.path(origin)).arg("build").succeeds();
     let library = build::outside_target().join(format!("debug/lib{}.so", origin.replace('-', "_")));
@@ -51,7 +52,7 @@ fn the_tarball_works_anywhere_and_only_through_its_libraries() {
     scratch.command("tar").args(["--strip-components=1", "-xf", &xtask("dist")]).succeeds();
     assert_works(&scratch, "bin/plugdock", "discovered");
     assert!(scratch.read("include/plugdock_plugin.h") == plugdock::sdk::abi::C_HEADER.as_bytes());
-    assert!(scratch.read("lib/libplugdock.so").len() < 3 << 20);
+    c::assert_isolates(scratch.root());
     c::assert_exports_only_its_own(scratch.root());
     c::assert_examples_run_clean(scratch.root());
     std::fs::remove_dir_all(scratch.path("lib")).unwrap();
@@ -59,6 +60,16 @@ fn the_tarball_works_anywhere_and_only_through_its_libraries() {
         .command(scratch.path("bin/plugdock"))
         .arg("ls")
         .fails(&["no plugin serves the scheme `file`"]);
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "needs a release build: cargo xtask test --full")]
+fn the_c_library_is_small_without_the_wire() {
+    let (mut cargo, target) =
+        (build::cargo(build::root()), build::outside_target().join("install"));
+    cargo.args(["build", "--release", "--locked", "--no-default-features", "-p", "plugdock-c"]);
+    cargo.env("CARGO_TARGET_DIR", &target).succeeds();
+    assert!(std::fs::metadata(target.join("release/libplugdock_c.so")).unwrap().len() < 3 << 20);
 }
 
 #[test]

@@ -40,11 +40,49 @@ pub fn host() -> Host {
 
 /// A host with these options, that has also loaded these of the workspace's libraries.
 pub fn host_loading(libraries: &[&str], options: &[(&str, &str)]) -> Host {
+    host_adding(Host::builder(), libraries, options)
+}
+
+pub fn host_adding(builder: HostBuilder, libraries: &[&str], options: &[(&str, &str)]) -> Host {
     let host = host_from(
-        options.iter().fold(Host::builder(), |builder, (name, value)| builder.option(*name, value)),
+        options.iter().fold(builder, |builder, (name, value)| builder.option(*name, value)),
     );
     libraries.iter().for_each(|name| drop(load(&host, build::library(name)).unwrap()));
     host
+}
+
+/// For a host that can isolate plugins and reach a cluster.
+pub fn wired() -> HostBuilder {
+    plugdock_wire::Wire::new().worker([build::program()]).attach(Host::builder())
+}
+
+pub fn isolating_all(libraries: &[&str]) -> Host {
+    host_adding(wired(), libraries, &[("isolation.all", "true")])
+}
+
+/// Waits for what another thread or process is bound to do.
+#[track_caller]
+pub fn eventually(what: &str, mut has_happened: impl FnMut() -> bool) {
+    let started = std::time::Instant::now();
+    while !has_happened() {
+        assert!(started.elapsed().as_secs() < 60, "gave up waiting for {what}");
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+}
+
+/// Runs the calling test again, alone in a process that `prepare` has set up. Gives true only there.
+pub fn is_alone(prepare: impl FnOnce(&mut std::process::Command)) -> bool {
+    if std::env::var_os(build::PREBUILT).is_some() {
+        return true;
+    }
+    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+    command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
+    prepare(command.env(build::PREBUILT, build::directory()));
+    let outcome = command.succeeds();
+    assert_mentions(&outcome.text(), &["1 passed"]);
+    // Past the test harness's capture, as it was there.
+    std::io::stderr().write_all(outcome.stderr.as_bytes()).unwrap();
+    false
 }
 
 /// The cases of a report of `plugdock check --json` that ended so.

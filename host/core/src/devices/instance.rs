@@ -45,47 +45,69 @@ pub(crate) fn enumerate(host: &Host, call: &Call, name: &str) -> Result<Vec<Devi
 }
 
 impl DeviceInstance {
-    pub(super) fn get(host: &Host, call: &Call, name: DeviceName) -> Result<Arc<Self>> {
+    pub(crate) fn get(host: &Host, call: &Call, name: DeviceName) -> Result<Arc<Self>> {
+        let devices = &host.shared.instances.devices;
         if name.is_local() {
-            let create = || Self::create(host, call, name.clone());
-            return host.shared.instances.devices.get_or_create(
-                name.device_type(),
-                name.ordinal(),
-                create,
-            );
+            return devices.get_or_create(name.device_type(), name.ordinal(), || {
+                Self::create(host, call, name.clone())
+            });
         }
-        let task = host.shared.settings.task_of(&name)?;
-        Self::elsewhere(host, &name, |context| {
-            let there = DeviceName::local(name.device_type(), name.ordinal()).short();
-            host.forwarder()?.remote_device(call, &task, &there, context)
+        // It goes by its full name, which no local instance does.
+        devices.get_or_create(&name.to_string(), name.ordinal(), || {
+            let (task, there) = (
+                host.shared.settings.task_of(&name)?,
+                DeviceName::local(name.device_type(), name.ordinal()),
+            );
+            Self::elsewhere(host, &name, |context| {
+                host.forwarder()?.remote_device(call, &task, &there.short(), context)
+            })
         })
     }
 
     /// As `get`, for a plugin that asks.
     pub(crate) fn wrapped(host: &Host, call: &Call, name: DeviceName) -> Result<Arc<Self>> {
-        match &host.shared.parent {
-            Some(parent) => {
-                Self::elsewhere(host, &name, |context| parent.device(call, &name, context))
-            }
-            None => Self::get(host, call, name),
+        if host.shared.parent.is_none() {
+            return Self::get(host, call, name);
         }
+        host.shared.instances.devices.get_or_create(&name.to_string(), name.ordinal(), || {
+            Self::borrowed(host, call, name.clone())
+        })
     }
 
-    /// Such an instance goes by its full name, which no local one does.
+    /// A device of the parent: the one that is kept, or else one that is not.
+    pub(crate) fn borrowed(host: &Host, call: &Call, name: DeviceName) -> Result<Arc<Self>> {
+        let (parent, full_name) =
+            (host.shared.parent.as_ref().ok_or(Code::Internal)?, name.to_string());
+        let kept = host
+            .shared
+            .instances
+            .devices
+            .all()
+            .into_iter()
+            .find(|kept| kept.scope.is(&full_name, name.ordinal()));
+        kept.map_or_else(
+            || Self::elsewhere(host, &name, |context| parent.device(call, &name, context)),
+            Ok,
+        )
+    }
+
     fn elsewhere(
         host: &Host,
         name: &DeviceName,
         open: impl FnOnce(Context) -> Result<Elsewhere>,
     ) -> Result<Arc<Self>> {
-        host.shared.instances.devices.get_or_create(&name.to_string(), name.ordinal(), || {
-            let scope = Scope::without_plugin(host, name);
-            let Elsewhere { device, plugin, info } = open(scope.to_context()?)
-                .map_err(|error| scope.blame(error, format_args!("open {}", name.short())))?;
-            let _ = scope.plugin.set(plugin);
-            // SAFETY: as in `create`.
-            let device = unsafe { import::guarded_device(device, scope.clone()) }?;
-            Ok(Self::new(device, name.clone(), info, scope))
-        })
+        let scope = Scope::without_plugin(host, name);
+        let Elsewhere { device, plugin, info } = open(scope.to_context()?)
+            .map_err(|error| scope.blame(error, format_args!("open {}", name.short())))?;
+        let _ = scope.plugin.set(plugin);
+        // SAFETY: as in `create`.
+        let device = unsafe { import::guarded_device(device, scope.clone()) }?;
+        Ok(Self::new(device, name.clone(), info, scope))
+    }
+
+    /// For when another build of its plugin has taken over, which may have other ops.
+    pub(crate) fn forget_ops(&self) {
+        self.ops.clear();
     }
 
     fn create(host: &Host, call: &Call, name: DeviceName) -> Result<Arc<Self>> {

@@ -19,6 +19,12 @@ type Set = [ArcSwapOption<Entry>; WAYS];
 #[derive(Default)]
 pub(super) struct OpCache(OnceBox<[Set; SETS]>);
 
+impl OpCache {
+    pub(super) fn clear(&self) {
+        self.0.get().into_iter().flatten().flatten().for_each(|slot| slot.store(None));
+    }
+}
+
 /// A request that borrows its parts.
 #[derive(Clone, Copy)]
 pub(crate) struct OpKey<'a> {

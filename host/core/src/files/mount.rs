@@ -125,9 +125,14 @@ impl Deref for FilesystemInstance {
 impl Host {
     /// The instance behind a scheme or a mount's name.
     pub fn filesystem(&self, scheme: &str) -> Result<FilesystemInstance> {
-        Ok(FilesystemInstance {
-            mount: Mount::get(self, &Call::new(), scheme)?,
-            _host: self.clone(),
-        })
+        self.filesystem_within(&Call::new(), scheme)
+    }
+
+    pub(crate) fn filesystem_within(
+        &self,
+        call: &Call,
+        scheme: &str,
+    ) -> Result<FilesystemInstance> {
+        Ok(FilesystemInstance { mount: Mount::get(self, call, scheme)?, _host: self.clone() })
     }
 }

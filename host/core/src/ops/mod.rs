@@ -51,12 +51,23 @@ pub fn standard() -> &'static [Definition] {
     registry::STANDARD
 }
 
-/// The type and the shape of each output of a standard op on such inputs, or why the op refuses them.
+/// What an op will give.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Output {
+    dtype: DType,
+    shape: Shape,
+}
+
+impl Output {
+    /// Its type and shape.
+    pub fn spec(&self) -> TensorSpec<'_> {
+        TensorSpec::new(self.dtype, &self.shape)
+    }
+}
+
+/// The outputs of a standard op on such inputs, or why the op refuses them.
 /// `None` for a plugin's own op, which tells only by running.
-pub fn infer(
-    request: &OpRequest,
-    inputs: &[TensorSpec],
-) -> Result<Option<Vec<(DType, Vec<usize>)>>> {
+pub fn infer(request: &OpRequest, inputs: &[TensorSpec]) -> Result<Option<Vec<Output>>> {
     let Some(definition) = find(request.name())? else { return Ok(None) };
     if inputs.iter().map(|input| &input.dtype).ne(request.dtypes()) {
         return Err(invalid("the inputs do not have the types of the request"));
@@ -64,7 +75,7 @@ pub fn infer(
     inputs.iter().try_for_each(|input| checked_len(*input).map(drop))?;
     let mut inferred = Inferred::new();
     definition.infer(&definition.complete(request)?, inputs, &mut inferred)?;
-    Ok(Some(inferred.into_iter().map(|(dtype, shape)| (dtype, shape.into_vec())).collect()))
+    Ok(Some(inferred.into_iter().map(|(dtype, shape)| Output { dtype, shape }).collect()))
 }
 
 fn invalid(reason: impl Into<std::borrow::Cow<'static, str>>) -> Error {

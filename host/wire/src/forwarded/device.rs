@@ -1,7 +1,7 @@
 //! A device in another process. Its tensors here are ids.
 
 use super::op::ForwardedOp;
-use super::{Handle, Link, Source};
+use super::{Follower, Handle, Link, Source};
 use crate::convert::dtypes;
 use crate::proto::{self, DeviceAnswer, DeviceCall, Nothing, device_call::Kind};
 use arc_swap::{ArcSwap, ArcSwapOption};
@@ -22,7 +22,7 @@ pub(crate) struct ForwardedDevice {
     name: String,
     source: Source<dyn Link>,
     opened: ArcSwap<Opened>,
-    /// The loss of work that nobody has waited for.
+    /// What went wrong on an earlier link, with work that nobody has waited for.
     unreported: ArcSwapOption<Error>,
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Opened {
 
 impl Opened {
     fn new(call: &Call, link: &Arc<dyn Link>, name: &str) -> Result<Self> {
-        let handle = Handle::fresh(link);
+        let handle = Handle::urgent(link.clone(), link.new_ids(1));
         let answer = link.ask(
             call,
             DeviceCall { subject: 0, result: handle.id, kind: Some(Kind::Open(name.into())) },
@@ -63,7 +63,28 @@ impl Opened {
         // In a forked child, the work goes on for the parent.
         let loss =
             self.handle.link.loss().filter(|loss| loss.code() != Code::FailedPrecondition)?;
-        self.is_busy.swap(false, Relaxed).then(|| loss.with_code(Code::Unavailable))
+        self.is_busy
+            .swap(false, Relaxed)
+            .then(|| loss.with_code(Code::Unavailable).context("work may have been lost"))
+    }
+
+    /// Waits for all its work.
+    fn finish(&self, call: &Call) -> Result<()> {
+        let (link, was_busy) = (&self.handle.link, self.is_busy.swap(false, Relaxed));
+        link.ask(call, self.request(0, Kind::Wait(0))).map(drop).inspect_err(|_| {
+            if call.check().is_err() {
+                self.is_busy.fetch_or(was_busy, Relaxed);
+            } else if link.is_distant() {
+                // If the link is lost, there is nobody to tell.
+                let _ = link.tell(&Call::new(), self.request(0, Kind::Acknowledge(NOTHING)));
+            }
+        })
+    }
+
+    /// What no wait has reported of its work, once it is no longer used.
+    fn last_words(&self) -> Option<Error> {
+        let is_replaced = self.handle.link.loss().is_none() && self.is_busy.load(Relaxed);
+        if is_replaced { self.finish(&Call::new()).err() } else { self.lost_work() }
     }
 
     /// The id of a tensor, which must be on this link.
@@ -110,7 +131,7 @@ impl ForwardedDevice {
             return Ok(old);
         }
         let new = Arc::new(Opened::new(call, &link, &self.name)?);
-        old.lost_work().into_iter().for_each(|loss| self.unreported.store(Some(Arc::new(loss))));
+        old.last_words().into_iter().for_each(|loss| self.unreported.store(Some(Arc::new(loss))));
         self.opened.compare_and_swap(&old, new);
         self.opened(call)
     }
@@ -125,7 +146,7 @@ impl ForwardedDevice {
     }
 
     /// Makes a tensor of one that the other side has described, and keeps under `id`.
-    pub(crate) fn claim(
+    pub(super) fn claim(
         &self,
         link: &Arc<dyn Link>,
         id: u64,
@@ -141,6 +162,12 @@ impl ForwardedDevice {
     }
 }
 
+impl Follower for ForwardedDevice {
+    fn follow(&self) {
+        let _ = self.opened(&Call::new());
+    }
+}
+
 /// The id there of a tensor of any device. `loans` keeps what had to be lent for it.
 fn known_id(
     call: &Call,
@@ -151,11 +178,9 @@ fn known_id(
     if let Some(handle) = handle_of(tensor).ok().filter(|handle| handle.is_on(link)) {
         return Ok(handle.id);
     }
-    let mut loan = Handle::fresh(link);
-    link.lend(call, tensor, loan.id)?;
-    loan.is_urgent = true;
-    let id = loan.id;
-    loans.push(loan);
+    let id = link.new_ids(1);
+    link.lend(call, tensor, id)?;
+    loans.push(Handle::urgent(link.clone(), id));
     Ok(id)
 }
 
@@ -220,19 +245,12 @@ impl Device for Shared {
                 }
             }));
         }
-        let lost = self.0.opened.load().lost_work().or(self
-            .0
+        self.0.opened.load().lost_work().map_or(Ok(()), Err)?;
+        let opened = self.0.opened(call)?;
+        self.0
             .unreported
             .swap(None)
-            .map(Arc::unwrap_or_clone));
-        lost.map_or(Ok(()), |loss| Err(loss.context("work may have been lost")))?;
-        let opened = self.0.opened(call)?;
-        let was_busy = opened.is_busy.swap(false, Relaxed);
-        let outcome = opened.handle.link.ask(call, opened.request(0, Kind::Wait(0)));
-        if outcome.is_err() && call.check().is_err() {
-            opened.is_busy.fetch_or(was_busy, Relaxed);
-        }
-        outcome.map(drop)
+            .map_or_else(|| opened.finish(call), |earlier| Err(Arc::unwrap_or_clone(earlier)))
     }
 
     fn memory_stats(&self, call: &Call) -> Result<MemoryStats> {

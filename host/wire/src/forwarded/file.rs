@@ -14,7 +14,7 @@ impl Handle<Channel> {
     fn open(call: &Call, channel: &Arc<Channel>, request: FileCall) -> Result<(Self, FileAnswer)> {
         let id = channel.new_ids(1);
         let answer = channel.ask_file(call, FileCall { handle: id, ..request })?;
-        Ok((Self { link: channel.clone(), id, is_urgent: true }, answer))
+        Ok((Self::urgent(channel.clone(), id), answer))
     }
 
     fn request(&self, verb: Verb) -> Result<FileCall> {

@@ -47,14 +47,10 @@ impl Channel {
 
 impl ForwardedFilesystem {
     /// With `is_local`, its paths are this machine's.
-    pub(crate) fn start(call: &Call, source: Source<Channel>, is_local: bool) -> Result<Self> {
+    pub(crate) fn start(call: &Call, source: Arc<Source<Channel>>, is_local: bool) -> Result<Self> {
         let started = source(call)?
             .ask_file(call, FileCall { verb: Verb::Start.into(), ..FileCall::default() })?;
-        Ok(Self {
-            source: Arc::new(source),
-            capabilities: Capabilities::from_bits_retain(started.number),
-            is_local,
-        })
+        Ok(Self { source, capabilities: Capabilities::from_bits_retain(started.number), is_local })
     }
 
     fn request(&self, verb: Verb, paths: &[Path]) -> FileCall {
@@ -64,12 +60,17 @@ impl ForwardedFilesystem {
             true => local_paths::as_seen_from_outside(path.as_bytes()),
             false => path.as_bytes().into(),
         };
+        let makes_files = matches!(
+            verb,
+            Verb::OpenWriter | Verb::CreateDir | Verb::CreateDirs | Verb::Copy | Verb::MovePath
+        );
         let is_relative =
             self.is_local && paths.iter().any(|path| !path.as_bytes().starts_with(b"/"));
         FileCall {
             verb: verb.into(),
             paths: paths.iter().map(send).collect(),
             directory: if is_relative { local_paths::working_directory() } else { Vec::new() },
+            umask: (self.is_local && makes_files).then(local_paths::umask).flatten(),
             ..FileCall::default()
         }
     }

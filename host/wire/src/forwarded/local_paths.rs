@@ -30,3 +30,9 @@ pub(super) fn working_directory() -> Vec<u8> {
     std::env::current_dir()
         .map_or_else(|_| in_this_process("/cwd", &[]), |path| path.into_os_string().into_vec())
 }
+
+/// The system call that gives it also changes it, under the other threads.
+pub(super) fn umask() -> Option<u32> {
+    let status = std::fs::read_to_string("/proc/thread-self/status").ok()?;
+    u32::from_str_radix(status.lines().find_map(|line| line.strip_prefix("Umask:"))?.trim(), 8).ok()
+}

@@ -19,6 +19,18 @@ use std::sync::Arc;
 /// Gives what is alive now, starting it again if need be.
 pub(crate) type Source<T> = Box<dyn Fn(&Call) -> Result<Arc<T>> + Send + Sync>;
 
+/// An instance, which moves to a new build's worker at once so that the old one can end.
+pub(crate) trait Follower: Send + Sync {
+    /// After a failure, its next use tries again.
+    fn follow(&self);
+}
+
+impl Follower for Source<Channel> {
+    fn follow(&self) {
+        let _ = self(&Call::new());
+    }
+}
+
 /// The way to one table of ids in another process.
 pub(crate) trait Link: Send + Sync {
     /// The first of `count` ids that have never been used.
@@ -62,6 +74,11 @@ pub(crate) struct Handle<L: Link + ?Sized = dyn Link> {
 impl<L: Link + ?Sized> Handle<L> {
     fn new(link: &Arc<L>, id: u64) -> Self {
         Self { link: link.clone(), id, is_urgent: false }
+    }
+
+    /// For what holds much, or what others can see close.
+    pub(crate) fn urgent(link: Arc<L>, id: u64) -> Self {
+        Self { link, id, is_urgent: true }
     }
 
     /// Made before the call that fills it, which may be given up on and still succeed.

@@ -6,11 +6,11 @@ use crate::proto::{self, DeviceCall, device_call::Kind};
 use arc_swap::ArcSwap;
 use plugdock::sdk::*;
 use std::hash::Hasher;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 pub(super) struct ForwardedOp {
-    handle: ArcSwap<Handle>,
+    prepared: ArcSwap<Prepared>,
     device: Arc<ForwardedDevice>,
     /// The host keeps ops for long, so one is prepared again after a loss.
     request: proto::Prepare,
@@ -19,9 +19,22 @@ pub(super) struct ForwardedOp {
     accepted: Option<[AtomicU64; 8]>,
 }
 
-fn prepare_on(call: &Call, opened: &Opened, request: &proto::Prepare) -> Result<Handle> {
-    let handle = Handle::fresh(&opened.handle.link);
-    handle.link.ask(call, opened.request(handle.id, Kind::Prepare(request.clone()))).map(|_| handle)
+/// Unlike a handle, it does not keep a replaced build's worker alive.
+struct Prepared {
+    link: Weak<dyn Link>,
+    id: u64,
+}
+
+impl Drop for Prepared {
+    fn drop(&mut self) {
+        drop(self.link.upgrade().map(|link| Handle::new(&link, self.id)));
+    }
+}
+
+fn prepare_on(call: &Call, opened: &Opened, request: &proto::Prepare) -> Result<Prepared> {
+    let link = &opened.handle.link;
+    let prepared = Prepared { link: Arc::downgrade(link), id: link.new_ids(1) };
+    link.ask(call, opened.request(prepared.id, Kind::Prepare(request.clone()))).map(|_| prepared)
 }
 
 impl ForwardedOp {
@@ -31,19 +44,19 @@ impl ForwardedOp {
         request: &OpRequest,
     ) -> Result<Self> {
         let (opened, request) = (device.opened(call)?, request.try_into()?);
-        let handle = ArcSwap::from_pointee(prepare_on(call, &opened, &request)?);
+        let prepared = ArcSwap::from_pointee(prepare_on(call, &opened, &request)?);
         let has = |name| opened.described.ops.iter().any(|op| op.name == name);
         let is_partial = !plugdock::ops::standard().iter().all(|op| has(op.name()));
-        Ok(Self { handle, device, request, accepted: is_partial.then(Default::default) })
+        Ok(Self { prepared, device, request, accepted: is_partial.then(Default::default) })
     }
 
     fn run(&self, call: &Call, inputs: &[Tensor], outputs: &mut Outputs) -> Result<()> {
         // Before `opened`, or each op that depends on a lost one would wait to connect again.
         inputs.iter().try_for_each(|input| handle_of(input).map(drop))?;
-        let (opened, mut op) = (self.device.opened(call)?, self.handle.load_full());
-        if !op.is_on(&opened.handle.link) {
+        let (opened, mut op) = (self.device.opened(call)?, self.prepared.load_full());
+        if !std::ptr::addr_eq(op.link.as_ptr(), Arc::as_ptr(&opened.handle.link)) {
             op = Arc::new(prepare_on(call, &opened, &self.request)?);
-            self.handle.store(op.clone());
+            self.prepared.store(op.clone());
         }
         let ids = inputs.iter().map(|input| opened.id_of(input)).collect::<Result<_>>()?;
         let execute = proto::Execute { inputs: ids, capacity: outputs.capacity() as u32 };

@@ -108,11 +108,7 @@ impl Callbacks {
             is_wrapper.then(|| instance.offer.device(call, tensor.device_name()).ok()).flatten();
         // An empty read fails if the device with that name is another host's.
         let device = device.filter(|device| device.copy_to_host(call, tensor, 0, &mut []).is_ok());
-        instance.devices.put_tensor(
-            id | LENT,
-            Arc::new(device.ok_or(Code::Unimplemented)?),
-            tensor.clone(),
-        );
+        instance.devices.put_loan(id | LENT, device.ok_or(Code::Unimplemented)?, tensor.clone());
         Ok(proto::Loan {
             id,
             id_in_host: id | LENT,

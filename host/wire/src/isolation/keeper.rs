@@ -3,7 +3,8 @@
 //! Linux kills a worker when the *thread* that started it ends, so this one lasts as long as the worker does.
 
 use super::callbacks::Callbacks;
-use super::life::Life;
+use super::life::{DYING, Life};
+use super::settled::Settled;
 use crate::lane::{Arrival, Control, Lanes, Patience, Peer, answer_lane};
 use plugdock::forward::Isolated;
 use plugdock::{Code, Error, Result, Uri};
@@ -12,7 +13,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tracing::dispatcher;
 
 /// How often a worker's memory is measured. It can pass its cap by what it takes in that time.
@@ -26,6 +27,7 @@ pub(super) struct Kept {
     pub(super) lanes: Lanes,
     pub(super) callbacks: Arc<Callbacks>,
     life: Arc<Life>,
+    settled: Arc<Settled>,
     control: Arc<Control>,
     is_dismissed: AtomicBool,
 }
@@ -96,8 +98,9 @@ impl Kept {
             Arc::new(Life::new(child, Patience { timeout: plugin.timeout, grace: plugin.grace }));
         tracing::debug!("plugin {} has worker {}", plugin.name, life.id);
         let (control, callbacks) = (Arc::new(control), Arc::new(Callbacks::default()));
-        let lanes = Lanes::new(control.clone(), life.clone());
-        Ok(Self { plugin, lanes, callbacks, life, control, is_dismissed: false.into() })
+        let settled = Arc::new(Settled::new(life.clone()));
+        let lanes = Lanes::new(control.clone(), settled.clone());
+        Ok(Self { plugin, lanes, callbacks, life, settled, control, is_dismissed: false.into() })
     }
 
     fn watch(&self) {
@@ -125,7 +128,16 @@ impl Kept {
             tracing::warn!("plugin {}: {loss}", self.plugin.name);
         }
         self.lanes.close_idle();
+        // The callbacks that are running have been cancelled.
+        let ended = Instant::now();
+        while Arc::strong_count(&callers) > 1
+            && ended.elapsed() < DYING
+            && !self.is_dismissed.load(Relaxed)
+        {
+            thread::sleep(Duration::from_micros(200));
+        }
         self.callbacks.close_all();
+        self.settled.note_cleared_up();
     }
 
     fn take(&self, lane: [OwnedFd; 2], counted: Arc<()>) {

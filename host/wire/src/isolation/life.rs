@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 /// How long a worker that has closed a lane gets to finish dying, so that the cause is known.
-const DYING: Duration = Duration::from_secs(2);
+pub(super) const DYING: Duration = Duration::from_secs(2);
 
 pub(super) struct Life {
     /// Until it has been waited for, so that its id is never used after that.
@@ -45,12 +45,12 @@ impl Life {
         self.has_ended()
     }
 
-    /// Its own memory, without the files that it maps.
+    /// Its private memory: not the files that it maps, nor the lanes' windows.
     pub(super) fn memory(&self) -> Option<u64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id)).ok()?;
         let counted = status.lines().filter_map(|line| {
             let (name, value) = line.split_once(':')?;
-            ["RssAnon", "RssShmem", "VmSwap"]
+            ["RssAnon", "VmSwap"]
                 .contains(&name)
                 .then(|| value.split_whitespace().next()?.parse::<u64>().ok())?
         });
@@ -88,10 +88,14 @@ impl Peer for Life {
             self.loss.get_or_init(|| reason.clone());
             // It fails only if the process is gone.
             let _ = lock(&self.child).as_mut().map(Child::kill);
-            // So that it writes nothing after its caller has heard of the failure.
             self.ends_within(DYING);
         }
         self.loss().unwrap_or(reason)
+    }
+
+    fn loss_soon(&self) -> Option<Error> {
+        self.ends_within(DYING);
+        self.loss()
     }
 
     fn explain(&self, symptom: &str) -> Error {

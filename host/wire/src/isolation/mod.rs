@@ -5,8 +5,9 @@ mod keeper;
 mod life;
 mod program;
 mod running;
+mod settled;
 
-use crate::forwarded::{Channel, Source};
+use crate::forwarded::{Channel, Follower, Source};
 use crate::proto::{NewInstance, Setting};
 use crate::renewed::Renewed;
 use arc_swap::{ArcSwap, ArcSwapOption};
@@ -15,17 +16,23 @@ use plugdock::forward::{Isolated, Options};
 use plugdock::sdk::{Call, Context};
 use running::Worker;
 use std::ffi::OsString;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 pub(crate) struct Supervisor {
     plugin: ArcSwap<Isolated>,
     command: Vec<OsString>,
     worker: Renewed<Worker>,
+    followers: ArcSwap<Vec<Weak<dyn Follower>>>,
 }
 
 impl Supervisor {
     pub(crate) fn new(plugin: Isolated, command: Vec<OsString>) -> Self {
-        Self { plugin: ArcSwap::from_pointee(plugin), command, worker: Renewed::default() }
+        Self {
+            plugin: ArcSwap::from_pointee(plugin),
+            command,
+            worker: Renewed::default(),
+            followers: ArcSwap::default(),
+        }
     }
 
     /// A library that never loaded does not keep another from taking its plugin's name.
@@ -44,7 +51,24 @@ impl Supervisor {
     /// Starts a worker with another build, and gives what makes it take over.
     pub(crate) fn successor(self: Arc<Self>, plugin: Isolated) -> Result<Box<dyn FnOnce()>> {
         let worker = Worker::start(&Call::new(), &plugin, &self.command)?;
-        Ok(Box::new(move || self.worker.set(worker, || self.plugin.store(Arc::new(plugin)))))
+        Ok(Box::new(move || {
+            self.worker.set(worker, || self.plugin.store(Arc::new(plugin)));
+            self.followers
+                .load_full()
+                .iter()
+                .filter_map(Weak::upgrade)
+                .for_each(|instance| instance.follow());
+        }))
+    }
+
+    pub(crate) fn add_follower(&self, instance: Weak<dyn Follower>) {
+        self.followers.rcu(|all| {
+            all.iter()
+                .chain([&instance])
+                .filter(|one| one.strong_count() > 0)
+                .cloned()
+                .collect::<Vec<_>>()
+        });
     }
 
     /// An instance, which each new worker makes again on first use.

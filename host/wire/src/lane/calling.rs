@@ -28,7 +28,7 @@ pub(crate) type Batches<'a> = dyn FnMut(Batch) -> Result<()> + 'a;
 pub(crate) struct Lanes {
     control: Arc<Control>,
     pub(crate) peer: Arc<dyn Peer>,
-    idle: Mutex<Vec<Box<Lane>>>,
+    idle: Mutex<Vec<Lane>>,
 }
 
 struct Lane {
@@ -61,7 +61,7 @@ impl Lanes {
         drop(std::mem::take(&mut *lock(&self.idle)));
     }
 
-    fn open(&self, call: &Call) -> Result<Box<Lane>> {
+    fn open(&self, call: &Call) -> Result<Lane> {
         let ((ours, theirs), (window, file)) =
             (socket_pair(rustix::net::SocketType::STREAM)?, Window::create()?);
         let mut watch = Watch::new(call, &*self.peer, &window);
@@ -88,8 +88,11 @@ impl Lanes {
         };
         let replies = driver
             .run(connect, || watch.tick())?
-            .map_err(|error| self.peer.explain(&root_cause(&*error)))?;
-        Ok(Box::new(Lane { requests, replies, driver, window }))
+            .map_err(|error| {
+            let reason = format!("the other process took no further call, and may be out of descriptors or threads: {}", root_cause(&*error));
+            self.peer.loss_soon().unwrap_or_else(|| Code::ResourceExhausted.because(reason))
+        })?;
+        Ok(Lane { requests, replies, driver, window })
     }
 }
 
@@ -97,7 +100,7 @@ impl Lanes {
 pub(crate) struct Turn<'a> {
     lanes: &'a Lanes,
     call: &'a Call<'a>,
-    lane: Option<Box<Lane>>,
+    lane: Option<Lane>,
     is_between_calls: bool,
 }
 

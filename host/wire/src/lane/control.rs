@@ -38,7 +38,8 @@ impl Control {
         if net::sockopt::socket_type(&socket)? != SocketType::SEQPACKET {
             return Err(Errno::NOTSOCK.into());
         }
-        rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+        // Not /dev/null: a link to /dev/stdin must fail to open, and not pass for an empty file.
+        rustix::stdio::dup2_stdin(net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?)?;
         Ok(Self(socket))
     }
 

@@ -157,7 +157,10 @@ impl hyper::rt::Read for Io {
             let buffer = &mut buffer[..out.remaining().min(READ_AT_ONCE)];
             match retry_on_intr(|| net::recv(&shared.socket, &mut *buffer, RecvFlags::DONTWAIT)) {
                 Err(Errno::AGAIN) => {}
-                received => return Poll::Ready(Ok(out.put_slice(&buffer[..received?.0]))),
+                received => {
+                    out.put_slice(&buffer[..received?.0]);
+                    return Poll::Ready(Ok(()));
+                }
             }
         }
         shared.reader.register(context.waker());

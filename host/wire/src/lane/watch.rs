@@ -14,6 +14,9 @@ pub(crate) trait Peer: Send + Sync {
     /// Ends it, and gives its loss: `reason`, unless it was gone already.
     fn condemn(&self, reason: Error) -> Error;
 
+    /// Its loss, if it is about to die.
+    fn loss_soon(&self) -> Option<Error>;
+
     /// A lane has broken. Gives the loss, once it is known whether the process died.
     fn explain(&self, symptom: &str) -> Error;
 
@@ -106,7 +109,10 @@ impl<'a> Watch<'a> {
         let reason = format!(
             "its worker hung, and was killed: a call was still running {grace:?} after {event}"
         );
-        Err(self.peer.condemn(code.because(reason)))
+        // To the other calls that were in that worker, it is only unavailable.
+        let reason = Code::Unavailable.because(reason);
+        let loss = self.peer.condemn(reason.clone());
+        Err(if loss == reason { loss.with_code(code) } else { loss })
     }
 
     /// A cancellation that was ours is not the caller's.

@@ -219,6 +219,10 @@ impl Shared {
                     }
                 }
                 Ok(None) => break "the server ended the session".into(),
+                // It is all that hyper says when it gives up on a ping.
+                Err(status) if root_cause(&status).contains("broken pipe") => {
+                    break format!("the server closed it, or answered no ping within {timeout:?}");
+                }
                 Err(status) => break root_cause(&status),
             }
         };

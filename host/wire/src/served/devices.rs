@@ -1,6 +1,6 @@
 //! Carries out calls on devices. The host's own checks stand between these and any plugin.
 
-use super::ledger::{Entry, Held, Ledger, OVERHEAD, Prepared};
+use super::ledger::{Entry, Held, Ledger, OVERHEAD, Open, Prepared};
 use super::unknown_call;
 use crate::convert::{gather_counters, malformed};
 use crate::proto::{self, DeviceAnswer, DeviceCall, device_call::Kind};
@@ -75,7 +75,12 @@ impl Devices {
         drop(old);
     }
 
-    pub(crate) fn put_tensor(&self, id: u64, device: Arc<Offered>, tensor: Tensor) {
+    /// Keeps a tensor that the other side has not made.
+    pub(crate) fn put_loan(&self, id: u64, offered: Offered, tensor: Tensor) {
+        self.put_tensor(id, Arc::new(Open { id: 0, offered }), tensor);
+    }
+
+    fn put_tensor(&self, id: u64, device: Arc<Open>, tensor: Tensor) {
         let len = tensor.byte_len();
         self.put(id, Entry::Tensor(Held { tensor, device, clean: len }), len);
     }
@@ -84,7 +89,7 @@ impl Devices {
         lock(&self.ledger).check_new(id, bytes as u64)
     }
 
-    fn device(&self, id: u64) -> Result<Arc<Offered>> {
+    fn device(&self, id: u64) -> Result<Arc<Open>> {
         lock(&self.ledger).device(id)
     }
 
@@ -118,7 +123,7 @@ impl Devices {
                 self.check_new(result, 0)?;
                 let device = open(name)?;
                 answer.device = Some(self.describe(call, &device)?);
-                self.put(result, Entry::Device(Arc::new(device)), 0);
+                self.put(result, Entry::Device(Arc::new(Open { id: result, offered: device })), 0);
             }
             Kind::Allocate(spec) => spec.with(|spec| self.allocate(call, subject, result, spec))?,
             Kind::Write(offset) => {
@@ -126,8 +131,8 @@ impl Devices {
             }
             Kind::Read(range) => return self.read(call, subject, range, bulk).map(nothing),
             Kind::Prepare(prepare) => {
-                // A list of small numbers takes eight times as much in memory.
-                let size = 8 * prost::Message::encoded_len(prepare);
+                // A small number takes eight times as much in memory, and the host and the device each keep copies.
+                let size = 48 * prost::Message::encoded_len(prepare);
                 self.check_new(result, size)?;
                 let (device, request) = (self.device(subject)?, OpRequest::try_from(prepare)?);
                 let op = device.prepare(call, &request)?;
@@ -138,8 +143,14 @@ impl Devices {
             }
             Kind::Wait(0) => {
                 let finished = self.device(subject)?.wait(call, None);
-                lock(&self.ledger).unreported.take().map_or(finished, Err)?;
+                let failure = if self.is_tenant {
+                    lock(&self.ledger).failures.report(subject, finished.err())
+                } else {
+                    finished.err()
+                };
+                failure.map_or(Ok(()), Err)?;
             }
+            Kind::Acknowledge(_) => lock(&self.ledger).failures.acknowledge(subject),
             Kind::Wait(id) => {
                 self.device(subject)?.wait(call, Some(&self.tensor(call, *id)?.tensor))?
             }
@@ -156,8 +167,13 @@ impl Devices {
             }
             Kind::Pack(parts) => {
                 let (device, parts) = (self.device(subject)?, self.tensors(call, &parts.ids)?);
-                self.check_new(result, parts.first().map_or(0, Tensor::byte_len))?;
-                answer.specs = self.keep(result, &device, vec![device.pack(call, &parts)?])?;
+                // It may keep them all.
+                let size = parts.iter().map(Tensor::byte_len).fold(0, usize::saturating_add);
+                self.check_new(result, size)?;
+                let tensor = device.pack(call, &parts)?;
+                answer.specs.push(tensor.spec().into());
+                let clean = tensor.byte_len();
+                self.put(result, Entry::Tensor(Held { tensor, device, clean }), size.max(clean));
             }
             Kind::ShallPin(op) => answer.pins = self.device(subject)?.shall_pin(call, op)?,
             Kind::Summarize(_) => {
@@ -168,13 +184,14 @@ impl Devices {
                 answer.counters =
                     gather_counters(|counters| self.device(subject)?.counters(call, counters))?
             }
-            Kind::ListOps(_) => answer.ops = supported_ops(call, &*self.device(subject)?)?,
+            Kind::ListOps(_) => answer.ops = supported_ops(call, &self.device(subject)?.offered)?,
         }
         Ok(answer)
     }
 
     /// Keeps the failure of a call that nobody waits for, as the value of its tensors and for the next wait.
     pub(crate) fn defer(&self, request: &DeviceCall, error: &Error) {
+        let device = lock(&self.ledger).device_id_of(request.subject);
         let (first, count) = match &request.kind {
             Some(Kind::Allocate(_) | Kind::Copy(_) | Kind::Pack(_)) => (request.result, 1),
             Some(Kind::Execute(execute)) => (request.result, execute.capacity.min(MAX_OUTPUTS)),
@@ -190,12 +207,12 @@ impl Devices {
         {
             self.put(id, Entry::Failed(error.clone()), error.message().len());
         }
-        lock(&self.ledger).unreported.get_or_insert(error);
+        lock(&self.ledger).failures.add(device, error);
     }
 
     /// The caller has been told of this failure, so the next wait need not tell it again.
     pub(crate) fn note_reported(&self, error: &Error) {
-        lock(&self.ledger).unreported.take_if(|unreported| unreported == error);
+        lock(&self.ledger).failures.note_reported(error);
     }
 
     fn describe(&self, call: &Call, device: &Offered) -> Result<proto::OpenDevice> {
@@ -269,9 +286,7 @@ impl Devices {
             // Where the inputs are wrong, the op itself says so in better words.
             let specs: Vec<_> = inputs.iter().map(Tensor::spec).collect();
             let outputs = ops::infer(&prepared.request, &specs).ok().flatten().unwrap_or_default();
-            let sizes = outputs
-                .iter()
-                .filter_map(|(dtype, shape)| TensorSpec::new(*dtype, shape).byte_len().ok());
+            let sizes = outputs.iter().filter_map(|output| output.spec().byte_len().ok());
             self.check_new(first, sizes.fold(0, usize::saturating_add))?;
         }
         let mut slots = vec![None; execute.capacity as usize];
@@ -283,7 +298,7 @@ impl Devices {
     fn keep(
         &self,
         first: u64,
-        device: &Arc<Offered>,
+        device: &Arc<Open>,
         results: Vec<Tensor>,
     ) -> Result<Vec<proto::Spec>> {
         let ids = first

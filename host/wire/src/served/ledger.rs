@@ -1,17 +1,32 @@
 //! The devices, ops and tensors that the other side has made, by its ids, and the memory that they take.
 
 use super::Offered;
+use super::unreported::Unreported;
 use crate::convert::malformed;
-use plugdock::sdk::Op;
+use plugdock::sdk::{Device, Op};
 use plugdock::{Code, Error, OpRequest, Result, Tensor};
 use std::collections::HashMap;
+use std::ops::Deref;
 use std::sync::Arc;
 
 /// What anything counts for beside its bytes, so that empty tensors run into the limit too.
 pub(super) const OVERHEAD: u64 = 1024;
 
+pub(super) struct Open {
+    pub(super) id: u64,
+    pub(super) offered: Offered,
+}
+
+impl Deref for Open {
+    type Target = dyn Device;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.offered
+    }
+}
+
 pub(super) enum Entry {
-    Device(Arc<Offered>),
+    Device(Arc<Open>),
     Op(Arc<Prepared>),
     Tensor(Held),
     /// What became of a tensor that nobody was waiting for.
@@ -21,13 +36,13 @@ pub(super) enum Entry {
 pub(super) struct Prepared {
     pub(super) op: Box<dyn Op>,
     pub(super) request: OpRequest,
-    pub(super) device: Arc<Offered>,
+    pub(super) device: Arc<Open>,
 }
 
 #[derive(Clone)]
 pub(super) struct Held {
     pub(super) tensor: Tensor,
-    pub(super) device: Arc<Offered>,
+    pub(super) device: Arc<Open>,
     /// The bytes from here on may still hold what someone else left in that memory.
     pub(super) clean: usize,
 }
@@ -38,8 +53,7 @@ pub(super) struct Ledger {
     entries: HashMap<u64, (Entry, u64)>,
     used: u64,
     pub(super) limit: Option<u64>,
-    /// The first failure that nobody has been told of.
-    pub(super) unreported: Option<Error>,
+    pub(super) failures: Unreported,
 }
 
 impl Ledger {
@@ -71,6 +85,9 @@ impl Ledger {
     pub(super) fn take(&mut self, id: u64) -> Option<Entry> {
         let (entry, charge) = self.entries.remove(&id)?;
         self.used = self.used.saturating_sub(charge);
+        if let Entry::Device(_) = entry {
+            self.failures.forget(id);
+        }
         Some(entry)
     }
 
@@ -78,7 +95,7 @@ impl Ledger {
         self.entries.values().any(|(entry, _)| matches!(entry, Entry::Tensor(_) | Entry::Failed(_)))
     }
 
-    pub(super) fn device(&self, id: u64) -> Result<Arc<Offered>> {
+    pub(super) fn device(&self, id: u64) -> Result<Arc<Open>> {
         match self.entries.get(&id) {
             Some((Entry::Device(device), _)) => Ok(device.clone()),
             _ => Err(missing("device", id)),
@@ -92,19 +109,22 @@ impl Ledger {
         }
     }
 
+    /// The id of the device that this is, or is on. 0 if there is none.
+    pub(super) fn device_id_of(&self, id: u64) -> u64 {
+        match self.entries.get(&id) {
+            Some((Entry::Device(_), _)) => id,
+            Some((Entry::Op(op), _)) => op.device.id,
+            Some((Entry::Tensor(held), _)) => held.device.id,
+            _ => 0,
+        }
+    }
+
     pub(super) fn tensor(&self, id: u64) -> Result<Held> {
         match self.entries.get(&id) {
             Some((Entry::Tensor(held), _)) => Ok(held.clone()),
             Some((Entry::Failed(error), _)) => Err(error.clone()),
             // There may have been no room to keep its failure.
-            None if self
-                .unreported
-                .as_ref()
-                .is_some_and(|error| error.code() == Code::ResourceExhausted) =>
-            {
-                Err(self.unreported.clone().unwrap_or_else(|| missing("tensor", id)))
-            }
-            _ => Err(missing("tensor", id)),
+            _ => Err(self.failures.lack_of_room().unwrap_or_else(|| missing("tensor", id))),
         }
     }
 }

@@ -5,6 +5,7 @@ mod files;
 mod ledger;
 mod listing;
 mod reading;
+mod unreported;
 
 pub(crate) use devices::{Bulk, Devices, Offered};
 

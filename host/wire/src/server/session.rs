@@ -89,7 +89,9 @@ impl devices_server::Devices for Entrance {
             tracing::info!("{client} has connected");
             let ended = serve(&sessions, &runtime, request.into_inner(), &replies);
             tracing::info!("{client} has left, and its tensors are freed");
-            let _ = ended.map_err(|status| replies.blocking_send(Err(status)));
+            if let Err(status) = ended {
+                let _ = replies.blocking_send(Err(status));
+            }
             drop((place, in_session));
         };
         let thread = std::thread::Builder::new()
@@ -181,7 +183,10 @@ fn serve(
             .map_or(Ok(DeviceAnswer::default()), |call| answer(&host, &devices, call, &exchange));
         // If the client is gone, the loop ends.
         let _ = match (outcome, &request.call) {
-            (Err(error), Some(call)) if request.number == 0 => Ok(devices.defer(call, &error)),
+            (Err(error), Some(call)) if request.number == 0 => {
+                devices.defer(call, &error);
+                Ok(())
+            }
             _ if request.number == 0 => Ok(()),
             (Ok(answer), _) => exchange.reply(Outcome::Answer(answer)),
             (Err(error), _) => {

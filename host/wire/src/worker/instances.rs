@@ -27,12 +27,12 @@ impl AsRef<dyn Filesystem> for Raw {
 }
 
 impl Offer for Own {
-    fn filesystem(&self, _: &Call) -> Result<Arc<SomeFilesystem>> {
-        Ok(Arc::new(Raw(self.host.filesystem(&self.name)?)))
+    fn filesystem(&self, call: &Call) -> Result<Arc<SomeFilesystem>> {
+        Ok(Arc::new(Raw(forward::filesystem(&self.host, call, &self.name)?)))
     }
 
-    fn device(&self, _: &Call, name: &str) -> Result<Offered> {
-        self.host.device(name).map(Offered::Own)
+    fn device(&self, call: &Call, name: &str) -> Result<Offered> {
+        forward::device(&self.host, call, name).map(Offered::Own)
     }
 }
 
@@ -75,17 +75,18 @@ impl Instances {
                 Ok(Outcome::Device(proto::DeviceAnswer { types, ..Default::default() }))
             }
             Some(Kind::Borrow(loan)) => {
-                let device = Offered::Own(forward::parent_device(host, call, &loan.device)?);
-                instance.devices.put_tensor(loan.id, Arc::new(device), parent.borrow(loan)?);
+                let borrowed = parent.borrowed(loan.id_in_host);
+                let (device, context) = forward::parent_device(host, call, &loan.device)?;
+                let tensor = loan
+                    .spec
+                    .clone()
+                    .unwrap_or_default()
+                    .with(|spec| context.new_tensor(spec, borrowed))?;
+                instance.devices.put_loan(loan.id, Offered::Own(device), tensor);
                 Ok(DONE)
             }
-            Some(Kind::File(file)) if !file.directory.is_empty() => {
-                // It is one for the whole process here, as it is in the host.
-                std::env::set_current_dir(Path::new(&file.directory).as_std()).map_err(
-                    |error| {
-                        Error::from(error).context("its worker cannot enter the working directory")
-                    },
-                )?;
+            Some(Kind::File(file)) => {
+                follow_surroundings(file)?;
                 instance.answer(call, request.kind, lane)
             }
             _ => instance.answer(call, request.kind, lane),
@@ -95,26 +96,23 @@ impl Instances {
     #[allow(unsafe_code)]
     fn load(&self, proto::Load { plugin, version, library }: &proto::Load) -> Result<()> {
         let (found, fault) = if library.is_empty() {
-            let mut linked = self.loaded.plugins();
-            linked.retain(|linked| linked.manifest.version == *version);
-            (
-                linked,
-                "it is linked into this program, and not into the worker's; load it from a library instead",
-            )
+            let fault = "it is linked into this program, and not into the worker's; load it from a library instead";
+            (self.loaded.plugins(), fault)
         } else {
+            let fault =
+                "its library now holds another version; replace the plugin, or restart the host";
             // SAFETY: whoever called `work` vouched for it.
-            (
-                unsafe { forward::load(&self.loaded, Path::new(library).as_std()) }?,
-                "its library no longer has a plugin of that name",
-            )
+            (unsafe { forward::load(&self.loaded, Path::new(library).as_std()) }?, fault)
         };
-        let is_there = found.iter().any(|found| found.manifest.name == *plugin);
+        let is_there = found
+            .iter()
+            .any(|found| found.manifest.name == *plugin && found.manifest.version == *version);
         if is_there { Ok(()) } else { Err(Code::FailedPrecondition.because(fault)) }
     }
 
     fn create(&self, id: u64, new: &proto::NewInstance, parent: Parent) -> Result<()> {
         let alias = (new.name != new.kind)
-            .then(|| (if new.is_device { "type" } else { "scheme" }, &new.kind));
+            .then_some((if new.is_device { "type" } else { "scheme" }, &new.kind));
         let options =
             new.options.iter().map(|setting| (setting.key.as_str(), &setting.value)).chain(alias);
         let options =
@@ -124,4 +122,17 @@ impl Instances {
             .insert(id, Arc::new(Instance::new(Own { host, name: new.name.clone(), parent })));
         Ok(())
     }
+}
+
+/// Both are one for the whole process here, as they are in the host.
+fn follow_surroundings(request: &proto::FileCall) -> Result<()> {
+    if let Some(umask) = request.umask {
+        rustix::process::umask(rustix::fs::Mode::from_bits_truncate(umask));
+    }
+    if request.directory.is_empty() {
+        return Ok(());
+    }
+    std::env::set_current_dir(Path::new(&request.directory).as_std()).map_err(|error| {
+        Error::from(error).context("its worker cannot enter the working directory")
+    })
 }

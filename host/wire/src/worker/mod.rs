@@ -25,6 +25,7 @@ pub unsafe fn work(host: Host) -> Result<()> {
     })?;
     let control = Arc::new(control);
     follow_the_host()?;
+    close_inherited_descriptors();
     let (instances, parent) = (Arc::new(Instances::new(host)), parent::connect(control.clone())?);
     loop {
         match control.receive(None) {
@@ -58,4 +59,20 @@ fn follow_the_host() -> std::io::Result<()> {
         unsafe { libc::signal(signal, ignore as extern "C" fn(i32) as libc::sighandler_t) };
     }
     Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?)
+}
+
+/// A copy of one of the host's pipes or locks would keep it open after the host has closed it.
+#[allow(unsafe_code)]
+fn close_inherited_descriptors() {
+    let listed = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> =
+        listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor > libc::STDERR_FILENO) {
+        // SAFETY: nothing here owns one without FD_CLOEXEC, which Rust and Python set on all that they open.
+        unsafe {
+            if libc::fcntl(descriptor, libc::F_GETFD) == 0 {
+                libc::close(descriptor);
+            }
+        }
+    }
 }

@@ -1,16 +1,14 @@
 //! A worker's way back to its host.
 
-use crate::forwarded::{Channel, ForwardedDevice, ForwardedFilesystem, Link, Route};
+use crate::forwarded::{Channel, ForwardedDevice, ForwardedFilesystem, Handle, Link, Route};
 use crate::lane::{Control, Lanes, Patience, Peer};
 use crate::proto::{self, lane_request::Kind};
-use crate::sync::lock;
 use plugdock::forward::{self, Elsewhere};
 use plugdock::sdk::log::Level;
 use plugdock::sdk::{Call, Context, Filesystem};
-use plugdock::{Code, DeviceName, Error, Result, Tensor};
-use std::collections::HashMap;
+use plugdock::{Code, DeviceName, Error, Result};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
 /// The finest level that the host records.
 static LOG_LEVEL: AtomicU32 = AtomicU32::new(0);
@@ -27,6 +25,10 @@ impl Peer for Trusted {
 
     fn condemn(&self, _: Error) -> Error {
         Code::Internal.because("the host gave an impossible answer")
+    }
+
+    fn loss_soon(&self) -> Option<Error> {
+        None
     }
 
     fn explain(&self, symptom: &str) -> Error {
@@ -64,51 +66,41 @@ fn log(channel: &Channel, level: Level, line: &str) {
 
 /// The host, as one instance sees it.
 #[derive(Clone)]
-pub(super) struct Parent {
-    channel: Arc<Channel>,
-    /// By their full names. The instance's host keeps them alive.
-    devices: Arc<Mutex<HashMap<String, Vec<Weak<ForwardedDevice>>>>>,
-}
+pub(super) struct Parent(Arc<Channel>);
 
 impl Parent {
     pub(super) fn new(lanes: Arc<Lanes>, instance: u64) -> Self {
-        Self { channel: Arc::new(Channel::new(lanes, instance)), devices: Arc::default() }
+        Self(Arc::new(Channel::new(lanes, instance)))
     }
 
-    /// The tensor that the host has lent, on one of its devices that is open here.
-    pub(super) fn borrow(&self, loan: &proto::Loan) -> Result<Tensor> {
-        let candidates = lock(&self.devices).get(&loan.device).cloned().unwrap_or_default();
-        let (link, spec) =
-            (self.channel.clone() as Arc<dyn Link>, loan.spec.clone().unwrap_or_default());
-        let device = candidates.iter().find_map(Weak::upgrade);
-        device.ok_or_else(|| Code::Internal.because("the tensor's device is not open"))?.claim(
-            &link,
-            loan.id_in_host,
-            &spec,
-        )
+    /// The storage of a tensor that the host has lent.
+    pub(super) fn borrowed(&self, id: u64) -> Handle {
+        Handle::<dyn Link>::urgent(self.0.clone(), id)
     }
 }
 
 impl forward::Parent for Parent {
     fn files(&self, call: &Call) -> Result<Box<dyn Filesystem>> {
-        let channel = self.channel.clone();
+        let channel = self.0.clone();
         Ok(Box::new(ForwardedFilesystem::start(
             call,
-            Box::new(move |_| Ok(channel.clone())),
+            Arc::new(Box::new(move |_| Ok(channel.clone()))),
             false,
         )?))
     }
 
     fn device(&self, call: &Call, name: &DeviceName, context: Context) -> Result<Elsewhere> {
-        let (channel, name) = (self.channel.clone(), name.to_string());
-        let device =
-            ForwardedDevice::open(call, context, &name, Box::new(move |_| Ok(channel.clone())))?;
-        // Threads that race each open one, and all but one of those are dropped.
-        lock(&self.devices).entry(name).or_default().push(Arc::downgrade(&device));
-        Ok(device.for_host())
+        let channel = self.0.clone();
+        Ok(ForwardedDevice::open(
+            call,
+            context,
+            &name.to_string(),
+            Box::new(move |_| Ok(channel.clone())),
+        )?
+        .for_host())
     }
 
     fn log(&self, level: Level, line: &str) {
-        log(&self.channel, level, line);
+        log(&self.0, level, line);
     }
 }

@@ -1,0 +1,86 @@
+//! Replacing an isolated plugin with another build.
+
+use crate::forward::Isolated;
+use crate::instances::Instance;
+use crate::plugins::{self, Library, Plugin, Role};
+use crate::{Code, Host, PluginInfo, Result};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+impl Host {
+    /// Lets a new build take over from the isolated plugins that have its plugins' names. Later calls go to
+    /// a new worker. Open files and tensors stay with the old one, which ends after the last of them. If the
+    /// new build is refused or does not load, nothing changes.
+    ///
+    /// # Safety
+    ///
+    /// A worker contains faults, but its code has all the rights of this process, so it must not be hostile.
+    #[allow(unsafe_code)]
+    pub unsafe fn replace(&self, path: impl AsRef<Path>) -> Result<Vec<PluginInfo>> {
+        let path = path.as_ref();
+        // SAFETY: the caller's promise.
+        let library = unsafe { Library::read(path) };
+        library.and_then(|library| self.in_turn(|| self.hand_over(&Arc::new(library)))).map_err(
+            |error| {
+                error.context(format_args!("cannot replace a plugin with {}", plugins::shown(path)))
+            },
+        )
+    }
+
+    /// Two at once could leave the registry with one build, and the workers with the other.
+    fn in_turn<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.shared.is_replacing.swap(true, SeqCst) {
+            return Err(Code::Aborted.because("another replacement is under way"));
+        }
+        let outcome = work();
+        self.shared.is_replacing.store(false, SeqCst);
+        outcome
+    }
+
+    fn hand_over(&self, library: &Arc<Library>) -> Result<Vec<PluginInfo>> {
+        loop {
+            let old = self.shared.registry.load_full();
+            let (new, pairs) = old.with_successors(library)?;
+            let ready = pairs.iter().map(|[old, successor]| {
+                successor.note_started();
+                self.forwarder()?.replace(&self.check_successor(old, successor)?)
+            });
+            let switches = ready.collect::<Result<Vec<_>>>()?;
+            if Arc::ptr_eq(&self.shared.registry.compare_and_swap(&old, Arc::new(new)), &old) {
+                switches.into_iter().for_each(|switch| switch());
+                let is_replaced =
+                    |name: &str| pairs.iter().any(|[old, _]| old.manifest.name == name);
+                let devices = self.shared.instances.devices.all();
+                devices
+                    .iter()
+                    .filter(|device| is_replaced(device.scope().plugin_name()))
+                    .for_each(|device| device.forget_ops());
+                return Ok(pairs
+                    .iter()
+                    .map(|[_, successor]| successor.info(&self.shared.settings))
+                    .collect());
+            }
+        }
+    }
+
+    fn check_successor(&self, old: &Plugin, new: &Plugin) -> Result<Isolated> {
+        let (name, refuse) =
+            (&new.manifest.name, |reason: String| Code::FailedPrecondition.because(reason));
+        for role in Role::BOTH {
+            let kept = new.manifest.kinds(role);
+            if let Some(kind) = old.manifest.kinds(role).iter().find(|kind| !kept.contains(kind)) {
+                return Err(refuse(format!(
+                    "the new build of {name} lacks the {} `{kind}`",
+                    role.noun()
+                )));
+            }
+        }
+        self.shared.settings.check_suits(&new.manifest)?;
+        self.isolation_of(new)?.ok_or_else(|| {
+            refuse(format!(
+                "plugin {name} is not isolated; set plugin.{name}.isolate when the host is built"
+            ))
+        })
+    }
+}
