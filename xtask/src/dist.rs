@@ -12,7 +12,16 @@ const PLUGINS: [&str; 5] = ["posix", "cpu", "cloud", "logging", "cuda"];
 /// Builds and stages everything. The command has no built-in plugin, so it really loads the libraries.
 pub(crate) fn stage() -> Result<PathBuf> {
     let mut build = cargo(["build", "--release", "--locked", "--no-default-features"]);
-    build.args(["-p", "plugdock-cli", "-p", "plugdock-c", "--features", "plugdock-c/wire"]);
+    build.args([
+        "-p",
+        "plugdock-cli",
+        "-p",
+        "plugdock-c",
+        "-p",
+        "plugdock-tensorflow-library",
+        "--features",
+        "plugdock-c/wire",
+    ]);
     build.args(PLUGINS.map(|name| format!("--package=plugdock-{name}-plugin"))).run()?;
     lay_out(&target()?.join("release"), target()?.join("dist"))
 }
@@ -31,6 +40,7 @@ fn lay_out(built: &Path, staged: PathBuf) -> Result<PathBuf> {
         let library = built.join(format!("libplugdock_{name}_plugin.so"));
         install(&library, &staged.join("lib/plugdock"), 0o755)?;
     }
+    install(&built.join("libplugdock_for_tensorflow.so"), &staged.join("lib"), 0o755)?;
     install(&root().join("abi/raw/include/plugdock_plugin.h"), &staged.join("include"), 0o644)?;
     install(&root().join("LICENSE"), &staged, 0o644)?;
     crate::c_library::stage(built, &staged)?;

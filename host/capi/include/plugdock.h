@@ -92,6 +92,11 @@ PlugdockCode plugdock_host_new(const PlugdockOptions *options, PlugdockHost **ho
 // Checks, loads and registers all the plugins in a library, or none of them.
 PlugdockCode plugdock_host_load(const PlugdockHost *host, const char *library);
 
+// Loads one of TensorFlow's filesystem plugins, named after its file. Unless TensorFlow is in this process or the
+// plugin is isolated, a library that stands in for TensorFlow is loaded too, and TensorFlow cannot be after that.
+PlugdockCode plugdock_host_load_tensorflow(const PlugdockHost *host,
+                                           const char *library);
+
 // Lets a new build take over from the isolated plugins that have its plugins' names. Open files and tensors
 // stay with the old one. After a failure nothing has changed.
 PlugdockCode plugdock_host_replace(const PlugdockHost *host, const char *library);

@@ -4,9 +4,9 @@ use crate::arguments::*;
 use crate::errors::guarded;
 use plugdock::sdk::abi;
 use plugdock::{Host, HostBuilder};
-use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 fn change(
     options: Option<&mut HostBuilder>,
@@ -91,6 +91,20 @@ pub unsafe extern "C" fn plugdock_host_load(host: Option<&Host>, library: Text) 
     guarded(|| unsafe { required(host, "host")?.load(library.path("library")?) }.map(drop))
 }
 
+/// Loads one of TensorFlow's filesystem plugins, named after its file. Unless TensorFlow is in this process or the
+/// plugin is isolated, a library that stands in for TensorFlow is loaded too, and TensorFlow cannot be after that.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_host_load_tensorflow(
+    host: Option<&Host>,
+    library: Text,
+) -> abi::Code {
+    // SAFETY: the caller vouches for the library.
+    guarded(|| {
+        unsafe { plugdock_tensorflow::load(required(host, "host")?, library.path("library")?) }
+            .map(drop)
+    })
+}
+
 /// Lets a new build take over from the isolated plugins that have its plugins' names. Open files and tensors
 /// stay with the old one. After a failure nothing has changed.
 #[unsafe(no_mangle)]
@@ -135,16 +149,10 @@ pub unsafe extern "C" fn plugdock_host_discover(
 
 /// Where this shared library is.
 fn own_library() -> Option<PathBuf> {
-    // SAFETY: zeros are a valid answer, and the name lasts as long as the library.
-    let name = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        libc::dladdr(own_library as *const c_void, &mut info);
-        CStr::from_ptr(Some(info.dli_fname).filter(|name| !name.is_null())?)
-    };
     // Linked statically, it gives the program's name. A relative name depends on the working directory.
-    let library = Path::new(OsStr::from_bytes(name.to_bytes()));
+    let library = plugdock::containing_file()?;
     let is_ours = library.file_name()?.as_bytes().starts_with(b"libplugdock.so");
-    (is_ours && library.is_absolute()).then(|| library.into())
+    (is_ours && library.is_absolute()).then_some(library)
 }
 
 /// Discovers the plugins where the `plugdock` command does, and then those that came with the shared library,

@@ -11,6 +11,7 @@ use std::time::Duration;
 enum Subject {
     Linked(&'static Plugin),
     Library(PathBuf),
+    Registered(Manifest),
 }
 
 /// A run of the suite on one plugin, or on all those of one library.
@@ -43,6 +44,11 @@ impl Check {
     #[allow(unsafe_code)]
     pub unsafe fn library(path: impl Into<PathBuf>) -> Self {
         Self::of(Subject::Library(path.into()))
+    }
+
+    /// Checks a plugin that the [host](Check::host) has already, such as one of TensorFlow's.
+    pub fn registered(manifest: Manifest) -> Self {
+        Self::of(Subject::Registered(manifest))
     }
 
     fn of(subject: Subject) -> Self {
@@ -165,6 +171,7 @@ impl Check {
     pub(crate) fn manifests(&self) -> Result<Vec<Manifest>> {
         let manifests = match &self.subject {
             Subject::Linked(plugin) => vec![Manifest::parse(&export::manifest(plugin))?],
+            Subject::Registered(manifest) => vec![manifest.clone()],
             Subject::Library(path) => {
                 Manifest::read(path).map_err(|error| error.context(Uri::new(path)))?
             }
@@ -177,6 +184,7 @@ impl Check {
         let host = (self.host)()?;
         match &self.subject {
             Subject::Linked(plugin) => host.register(plugin)?,
+            Subject::Registered(_) => {}
             // SAFETY: whoever called `Check::library` vouched for it.
             Subject::Library(path) => drop(unsafe { host.load(path) }?),
         }

@@ -34,6 +34,9 @@ pub(crate) struct HostOptions {
     /// Load this library; its plugins outrank all others
     #[arg(long = "plugin", value_name = "LIB")]
     pub(crate) plugins: Vec<PathBuf>,
+    /// Load this filesystem plugin of TensorFlow's; it needs no TensorFlow
+    #[arg(long = "tensorflow-plugin", value_name = "LIB")]
+    pub(crate) tensorflow_plugins: Vec<PathBuf>,
     /// Set an option of a scheme, a device type or a named instance
     #[arg(short = 'o', long = "option", value_name = "SCHEME.KEY=VALUE")]
     options: Vec<String>,
@@ -163,8 +166,8 @@ pub(crate) enum Language {
 
 #[derive(Args)]
 pub(crate) struct Checking {
-    /// The shared library
-    #[arg(value_name = "LIB", required_unless_present = "write_fixture")]
+    /// The shared library, which may be one of TensorFlow's [default: the one --tensorflow-plugin]
+    #[arg(value_name = "LIB")]
     pub(crate) library: Option<PathBuf>,
     /// Work in a fresh directory below this one; for a read-only plugin, where it serves the fixture
     #[arg(long, value_name = "URI")]
@@ -301,6 +304,7 @@ pub(crate) fn parse(arguments: &[std::ffi::OsString]) -> (HostOptions, Command) 
     if let Some((_, matches)) = matches.subcommand() {
         let later = HostOptions::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
         options.plugins.extend(later.plugins);
+        options.tensorflow_plugins.extend(later.tensorflow_plugins);
         options.options.extend(later.options);
         options.config = later.config.or(options.config);
         options.isolate |= later.isolate;

@@ -10,7 +10,7 @@ mod report;
 mod setup;
 mod signals;
 
-pub use setup::{default_config, register_builtins};
+pub use setup::register_builtins;
 use std::ffi::OsString;
 use std::path::PathBuf;
 

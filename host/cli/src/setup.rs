@@ -1,28 +1,33 @@
 //! Making the host that the command line asks for.
 
 use crate::args::HostOptions;
-use plugdock::{Host, Result};
+use plugdock::{Host, HostBuilder, Result};
 use plugdock_wire::Wire;
-use std::env;
-use std::path::PathBuf;
+
+pub(crate) fn wire(options: &HostOptions) -> HostBuilder {
+    Wire::new().worker(&options.installation.command).attach(Host::builder())
+}
 
 #[allow(unsafe_code)]
 pub(crate) fn host(options: &HostOptions) -> Result<Host> {
-    let mut builder =
-        Wire::new().worker(&options.installation.command).attach(Host::builder()).environment();
+    let mut builder = wire(options).environment();
     if options.isolate {
         builder = builder.option("isolation.all", true);
     }
     for (name, value) in options.settings() {
         builder = builder.option(name, value);
     }
-    if let Some(path) = options.config.clone().or_else(default_config) {
+    if let Some(path) = options.config.clone().or_else(plugdock::default_config) {
         builder = builder.config_file(path);
     }
     let host = builder.build()?;
     // SAFETY: the user vouches for a library by naming it, or by installing it on the search path.
     unsafe {
         options.plugins.iter().try_for_each(|library| host.load(library).map(drop))?;
+        options
+            .tensorflow_plugins
+            .iter()
+            .try_for_each(|library| plugdock_tensorflow::load(&host, library).map(drop))?;
         host.discover(
             plugdock::search_path()
                 .into_iter()
@@ -39,7 +44,7 @@ pub(crate) fn work() -> Result<()> {
     let host = Host::new();
     register_builtins(&host)?;
     // SAFETY: whoever starts a worker vouches for the library that it names.
-    unsafe { plugdock_wire::work(host) }
+    unsafe { plugdock_wire::work_with(host, &[plugdock_tensorflow::FORMAT]) }
 }
 
 /// Those of the first-party plugins that are linked in.
@@ -56,15 +61,4 @@ pub fn register_builtins(host: &Host) -> Result<()> {
         host.register_builtin(plugin)?;
     }
     Ok(())
-}
-
-/// The config file that is used when none is named.
-pub fn default_config() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let absolute = |name| variable(name).filter(|path| path.is_absolute());
-    variable("PLUGDOCK_CONFIG").or_else(|| {
-        let directory =
-            absolute("XDG_CONFIG_HOME").or_else(|| Some(absolute("HOME")?.join(".config")))?;
-        Some(directory.join("plugdock/config.toml")).filter(|path| path.exists())
-    })
 }

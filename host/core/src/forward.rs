@@ -24,6 +24,8 @@ pub struct Isolated {
     pub version: String,
     /// Absent if it is linked into the program.
     pub library: Option<PathBuf>,
+    /// Absent if it is one of ours.
+    pub format: Option<&'static str>,
     pub worker: Option<PathBuf>,
     pub memory: Option<u64>,
     pub timeout: Option<Duration>,
@@ -59,6 +61,8 @@ pub struct Elsewhere {
 pub trait Forwarder: Send + Sync {
     /// Has a worker load the plugin, unless one has.
     fn start(&self, plugin: &Isolated) -> Result<()>;
+    /// Has a worker load a library of another format, and gives the manifest that it has made for it.
+    fn describe(&self, plugin: &Isolated) -> Result<Vec<u8>>;
     /// Has a new worker load the plugin, and gives what makes it take over.
     fn replace(&self, plugin: &Isolated) -> Result<Box<dyn FnOnce()>>;
     fn filesystem(
@@ -162,7 +166,7 @@ impl Host {
 
     /// How `plugin` is to be isolated, if it is.
     pub(crate) fn isolation_of(&self, plugin: &Plugin) -> Result<Option<Isolated>> {
-        self.shared.settings.isolation(&plugin.manifest, plugin.path())
+        plugin.isolation(&self.shared.settings)
     }
 
     /// Loads the plugin, here or in its worker.

@@ -22,6 +22,7 @@
 mod devices;
 pub mod eager;
 mod files;
+pub mod foreign;
 pub mod forward;
 mod host;
 mod instances;
@@ -38,7 +39,7 @@ pub use devices::{Device, DeviceName, DeviceType, PreparedOp};
 pub use files::{AsUri, Entry, File, FileWriter, Files, FilesystemInstance, Uri};
 pub use host::{Host, HostBuilder};
 pub use logs::forward_logs;
-pub use options::{parse_duration, parse_size};
+pub use options::{default_config, parse_duration, parse_size};
 pub use plugdock_sdk as sdk;
 pub use plugdock_sdk::{
     Attribute, Capabilities, Code, DType, DeviceInfo, Durability, Error, Kind, MemoryStats,
@@ -46,5 +47,6 @@ pub use plugdock_sdk::{
     WriteMode, WriteOptions,
 };
 pub use plugins::{
-    Manifest, OptionInfo, OptionType, Origin, PluginInfo, SkippedFile, TableVersion, search_path,
+    Manifest, OptionInfo, OptionType, Origin, PluginInfo, SkippedFile, TableVersion,
+    containing_file, search_path,
 };

@@ -3,7 +3,7 @@
 use crate::forward::Isolated;
 use crate::instances::Instance;
 use crate::plugins::{self, Library, Plugin, Role};
-use crate::{Code, Host, PluginInfo, Result};
+use crate::{Code, Host, PluginInfo, Result, foreign};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -20,12 +20,23 @@ impl Host {
     pub unsafe fn replace(&self, path: impl AsRef<Path>) -> Result<Vec<PluginInfo>> {
         let path = path.as_ref();
         // SAFETY: the caller's promise.
-        let library = unsafe { Library::read(path) };
+        let library = unsafe {
+            match self.format_of_isolated(&foreign::name_of(path)) {
+                Some(format) => foreign::library(self, path, format),
+                None => Library::read(path),
+            }
+        };
         library.and_then(|library| self.in_turn(|| self.hand_over(&Arc::new(library)))).map_err(
             |error| {
                 error.context(format_args!("cannot replace a plugin with {}", plugins::shown(path)))
             },
         )
+    }
+
+    fn format_of_isolated(&self, name: &str) -> Option<foreign::Format> {
+        let registry = self.shared.registry.load();
+        let plugin = registry.plugins().iter().find(|plugin| plugin.manifest.name == name)?;
+        self.isolation_of(plugin).ok()?.and(plugin.format())
     }
 
     /// Two at once could leave the registry with one build, and the workers with the other.

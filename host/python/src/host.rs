@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 #[pyclass(frozen, subclass, module = "plugdock._native")]
 pub(crate) struct Host {
-    host: Held<plugdock::Host>,
+    pub(crate) host: Held<plugdock::Host>,
     files: Held<Files>,
 }
 
@@ -74,7 +74,7 @@ impl Host {
                 builder = builder.environment();
             }
             if let Some(path) = config
-                .or_else(|| plugin_directory.as_ref().and_then(|_| plugdock_cli::default_config()))
+                .or_else(|| plugin_directory.as_ref().and_then(|_| plugdock::default_config()))
             {
                 builder = builder.config_file(path);
             }
@@ -95,6 +95,11 @@ impl Host {
         // SAFETY: the program vouches for it, as for any extension module.
         let plugins = on_files(py, || unsafe { self.host.load(path) })?;
         Ok(plugins.into_iter().map(|plugin| plugin.manifest.name).collect())
+    }
+
+    fn _load_tensorflow(&self, py: Python, path: PathBuf) -> PyResult<String> {
+        // SAFETY: as above.
+        Ok(on_files(py, || unsafe { plugdock_tensorflow::load(&self.host, path) })?.manifest.name)
     }
 
     fn _replace(&self, py: Python, path: PathBuf) -> PyResult<Vec<String>> {

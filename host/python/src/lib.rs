@@ -11,6 +11,7 @@ mod logs;
 mod ops;
 mod streams;
 mod tensor;
+mod tensorflow;
 
 use pyo3::prelude::*;
 use std::ffi::OsString;
@@ -32,8 +33,16 @@ fn run_command(
 mod _native {
     #[pymodule_export]
     use crate::{
-        buffers::Memory, device::Device, files::Entry, host::Host, logs::deliver_logs, run_command,
-        streams::Reader, streams::Writer, tensor::Tensor,
+        buffers::Memory,
+        device::Device,
+        files::Entry,
+        host::Host,
+        logs::deliver_logs,
+        run_command,
+        streams::Reader,
+        streams::Writer,
+        tensor::Tensor,
+        tensorflow::{offer_to_tensorflow, schemes_for_tensorflow},
     };
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,7 +1,7 @@
 //! One host's workers and connections.
 
 use crate::forwarded::{ForwardedDevice, ForwardedFilesystem, Link, Source};
-use crate::isolation::Supervisor;
+use crate::isolation::{self, Supervisor};
 use crate::proto::{DeviceCall, Nothing, device_call, lane_request::Kind};
 use crate::remote::Connection;
 use crate::renewed::Renewed;
@@ -59,6 +59,10 @@ impl Forwarder {
 impl forward::Forwarder for Forwarder {
     fn start(&self, plugin: &Isolated) -> Result<()> {
         self.supervisor(plugin).start()
+    }
+
+    fn describe(&self, plugin: &Isolated) -> Result<Vec<u8>> {
+        isolation::manifest_of(plugin, &self.worker)
     }
 
     fn replace(&self, plugin: &Isolated) -> Result<Box<dyn FnOnce()>> {

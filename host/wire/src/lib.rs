@@ -35,7 +35,7 @@ mod token;
 mod worker;
 
 pub use server::{Server, ServerBuilder};
-pub use worker::work;
+pub use worker::{work, work_with};
 
 use plugdock::HostBuilder;
 use std::ffi::OsString;

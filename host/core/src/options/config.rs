@@ -6,12 +6,25 @@ use super::invalid;
 use crate::Result;
 use crate::plugins::Role;
 use std::collections::HashSet;
+use std::env;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 
 const FORMAT: i64 = 1;
 const MAX_LEN: u64 = 1 << 20;
+
+/// The config file that the `plugdock` command reads if none is named: `PLUGDOCK_CONFIG`, or else
+/// `plugdock/config.toml` in the user's directory for such files, if it exists.
+pub fn default_config() -> Option<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let absolute = |name| variable(name).filter(|path| path.is_absolute());
+    variable("PLUGDOCK_CONFIG").or_else(|| {
+        let directory =
+            absolute("XDG_CONFIG_HOME").or_else(|| Some(absolute("HOME")?.join(".config")))?;
+        Some(directory.join("plugdock/config.toml")).filter(|path| path.exists())
+    })
+}
 
 /// Each setting in the file, as its target, key and value.
 pub(super) fn read(path: &Path) -> Result<Vec<[String; 3]>> {

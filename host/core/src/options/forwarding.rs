@@ -1,10 +1,11 @@
 //! The host's own options: which plugins are isolated, and the cluster map.
 
 use super::{Settings, Value, invalid};
+use crate::foreign::Format;
 use crate::forward::{Isolated, Task};
 use crate::plugins::is_identifier;
 use crate::suggest::suggest;
-use crate::{Code, DeviceName, Manifest, OptionInfo, OptionType, Result};
+use crate::{Code, DeviceName, OptionInfo, OptionType, Result};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -94,16 +95,18 @@ impl Settings {
     /// How a plugin is to be isolated, if it is.
     pub(crate) fn isolation(
         &self,
-        manifest: &Manifest,
+        name: &str,
+        version: &str,
         library: Option<&Path>,
+        format: Option<Format>,
     ) -> Result<Option<Isolated>> {
-        let (own, all) =
-            (self.section(&format!("{PLUGIN}{}", manifest.name))?, self.section(ISOLATION)?);
+        let (own, all) = (self.section(&format!("{PLUGIN}{name}"))?, self.section(ISOLATION)?);
         let number = |key| own.number(key).or(all.number(key));
         let limit = |key| number(key).filter(|limit| *limit != 0);
         Ok((own.number("isolate").or(all.number("all")) == Some(1)).then(|| Isolated {
-            name: manifest.name.clone(),
-            version: manifest.version.clone(),
+            name: name.into(),
+            version: version.into(),
+            format: format.map(|format| format.name),
             library: library.map(Into::into),
             worker: all.path("worker"),
             memory: limit("memory"),

@@ -5,6 +5,7 @@ mod forwarding;
 mod settings;
 mod value;
 
+pub use config::default_config;
 pub(crate) use settings::Settings;
 pub(crate) use value::Value;
 pub use value::{parse_duration, parse_size};

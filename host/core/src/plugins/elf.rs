@@ -30,8 +30,16 @@ pub(super) struct RawManifest {
     pub(super) bytes: Vec<u8>,
 }
 
-/// All the manifests in a library that this machine could load, sorted by name.
-pub(super) fn read_manifests(path: &Path) -> Result<Vec<RawManifest>> {
+/// The parts of a library that say what is in it.
+struct Tables<'a> {
+    data: &'a ReadCache<File>,
+    segments: &'a [Segment],
+    symbols: &'a [Symbol],
+    names: &'a [u8],
+}
+
+/// Refuses a library that this machine could not load.
+fn with_tables<T>(path: &Path, work: impl FnOnce(Tables) -> Result<T>) -> Result<T> {
     // Without O_NONBLOCK, opening a pipe would wait for a writer.
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     let metadata = file.metadata()?;
@@ -62,7 +70,28 @@ pub(super) fn read_manifests(path: &Path) -> Result<Vec<RawManifest>> {
     }
     let names = names.data(ENDIAN, data).map_err(cut_off)?;
     let symbols: &[Symbol] = symbols.data_as_array(ENDIAN, data).map_err(cut_off)?;
+    work(Tables { data, segments, symbols, names })
+}
 
+/// Gives `each` the name of every symbol that a library has or must get, and whether it is the latter.
+pub fn symbols(path: &Path, each: &mut dyn FnMut(&str, bool)) -> Result<()> {
+    with_tables(path, |Tables { symbols, names, .. }| {
+        for symbol in
+            symbols.iter().filter(|symbol| !(symbol.is_undefined(ENDIAN) && symbol.is_weak()))
+        {
+            let name = symbol.name(ENDIAN, StringTable::<&[u8]>::new(names)).unwrap_or_default();
+            each(&String::from_utf8_lossy(name), symbol.is_undefined(ENDIAN));
+        }
+        Ok(())
+    })
+}
+
+/// All the manifests in a library, sorted by name.
+pub(super) fn read_manifests(path: &Path) -> Result<Vec<RawManifest>> {
+    with_tables(path, manifests_in)
+}
+
+fn manifests_in(Tables { data, segments, symbols, names }: Tables) -> Result<Vec<RawManifest>> {
     let entries = exported(symbols, names, ENTRY_PREFIX)?;
     let mut manifests = Vec::new();
     for (name, symbol) in exported(symbols, names, MANIFEST_PREFIX)? {
@@ -86,8 +115,14 @@ pub(super) fn read_manifests(path: &Path) -> Result<Vec<RawManifest>> {
         manifests.push(RawManifest { name, bytes: bytes.to_vec() });
     }
     if manifests.is_empty() {
+        let is_tensorflows = !exported(symbols, names, "TF_InitPlugin")?.is_empty();
+        let remedy = if is_tensorflows {
+            "; it is one of TensorFlow's, which --tensorflow-plugin loads"
+        } else {
+            ""
+        };
         return Err(refusal(format!(
-            "it is not a plugdock plugin: it exports no {MANIFEST_PREFIX}<name> symbol"
+            "it is not a plugdock plugin: it exports no {MANIFEST_PREFIX}<name> symbol{remedy}"
         )));
     }
     manifests.sort_by(|a, b| a.name.cmp(&b.name));

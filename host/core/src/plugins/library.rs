@@ -4,6 +4,7 @@
 use super::elf::{self, ENTRY_PREFIX, MANIFEST_PREFIX, RawManifest};
 use super::{Manifest, refusal, shown, table_rules};
 use crate::Result;
+use crate::foreign::Format;
 use libloading::os::unix::{self as dl, RTLD_LOCAL, RTLD_NOW};
 use plugdock_sdk::import::{Tables, invoke};
 use plugdock_sdk::{self as sdk, Call, abi, export};
@@ -21,9 +22,18 @@ pub(crate) struct Library {
 }
 
 enum Source {
-    File { path: PathBuf, raw: Vec<RawManifest> },
+    File {
+        path: PathBuf,
+        raw: Vec<RawManifest>,
+    },
     Linked(&'static sdk::Plugin),
     Symbols(abi::EntryFn),
+    /// With what its format has made of it, unless that was done in a worker.
+    Foreign {
+        path: PathBuf,
+        format: Format,
+        adapted: Option<&'static sdk::Plugin>,
+    },
 }
 
 impl Library {
@@ -53,6 +63,19 @@ impl Library {
         Self::checked(Source::Symbols(entry), vec![manifest])
     }
 
+    pub(crate) fn foreign(
+        path: PathBuf,
+        format: Format,
+        adapted: Option<&'static sdk::Plugin>,
+        manifest: &[u8],
+    ) -> Result<Self> {
+        Self::checked(Source::Foreign { path, format, adapted }, vec![Manifest::parse(manifest)?])
+    }
+
+    pub(super) fn format(&self) -> Option<Format> {
+        if let Source::Foreign { format, .. } = self.source { Some(format) } else { None }
+    }
+
     fn checked(source: Source, manifests: Vec<Manifest>) -> Result<Self> {
         manifests.iter().try_for_each(Manifest::check)?;
         Ok(Self { source, manifests, tables: OnceLock::new() })
@@ -60,7 +83,7 @@ impl Library {
 
     pub(super) fn path(&self) -> Option<&Path> {
         match &self.source {
-            Source::File { path, .. } => Some(path),
+            Source::File { path, .. } | Source::Foreign { path, .. } => Some(path),
             Source::Linked(_) | Source::Symbols(_) => None,
         }
     }
@@ -83,7 +106,10 @@ impl Library {
             Source::File { path, raw } => self.load(path, raw)?,
             // SAFETY: whoever called `Library::of_symbols` vouched for it.
             Source::Symbols(entry) => vec![unsafe { tables_of(*entry, &self.manifests[0]) }?],
-            Source::Linked(plugin) => {
+            Source::Foreign { adapted: None, .. } => {
+                return Err(refusal("it runs only in its worker"));
+            }
+            Source::Linked(plugin) | Source::Foreign { adapted: Some(plugin), .. } => {
                 // SAFETY: the SDK's tables keep the contract.
                 vec![unsafe { table_rules::accept(&self.manifests[0], &export::table(plugin)) }?]
             }

@@ -9,7 +9,8 @@ mod registry;
 mod table_rules;
 
 pub(crate) use discover::discover;
-pub use discover::search_path;
+pub use discover::{containing_file, search_path};
+pub use elf::symbols;
 pub(crate) use library::Library;
 pub use manifest::{Manifest, OptionInfo, OptionType, TableVersion};
 pub(crate) use manifest_rules::{is_identifier, is_scheme};

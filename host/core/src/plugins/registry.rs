@@ -2,6 +2,8 @@
 
 use super::discover::Found;
 use super::{Library, Manifest, Role, refusal, shown};
+use crate::foreign::Format;
+use crate::forward::Isolated;
 use crate::options::Settings;
 use crate::suggest::suggest;
 use crate::{Code, Error, Result};
@@ -67,6 +69,15 @@ impl Plugin {
         self.library.path()
     }
 
+    pub(crate) fn format(&self) -> Option<Format> {
+        self.library.format()
+    }
+
+    /// How it is to be isolated, if it is.
+    pub(crate) fn isolation(&self, settings: &Settings) -> Result<Option<Isolated>> {
+        settings.isolation(&self.manifest.name, &self.manifest.version, self.path(), self.format())
+    }
+
     pub(crate) fn note_started(&self) {
         self.has_had_worker.store(true, Relaxed);
     }
@@ -76,7 +87,7 @@ impl Plugin {
     }
 
     pub(crate) fn info(&self, settings: &Settings) -> PluginInfo {
-        let isolated = matches!(settings.isolation(&self.manifest, self.path()), Ok(Some(_)));
+        let isolated = matches!(self.isolation(settings), Ok(Some(_)));
         let (path, loaded) = (self.path().map(Into::into), self.is_loaded());
         PluginInfo { manifest: self.manifest.clone(), path, origin: self.origin, loaded, isolated }
     }

@@ -39,6 +39,7 @@ class Host(_native.Host):
 
     _settings: dict[str, Any]
     _libraries: dict[str, list[str]]
+    _tensorflow: set[str]
     _token: str
 
     def __new__(
@@ -60,7 +61,7 @@ class Host(_native.Host):
         directory = PLUGIN_DIRECTORY if environment else None
         self = super().__new__(cls, list(texts.items()), config, directory, COMMAND)
         self._settings = {"options": texts, "config": config, "environment": environment}
-        self._libraries, self._token = {}, os.urandom(12).hex()
+        self._libraries, self._tensorflow, self._token = {}, set(), os.urandom(12).hex()
         for path in plugins:
             self.load(path)
         return self
@@ -72,6 +73,17 @@ class Host(_native.Host):
         self._libraries.setdefault(path, names)
         return names
 
+    def load_tensorflow(self, path: Path) -> str:
+        """Loads one of TensorFlow's filesystem plugins, and gives its name, which is its file's.
+
+        TensorFlow cannot be imported after this. Import it before, or isolate the plugin.
+        """
+        path = os.path.abspath(path)
+        name = self._load_tensorflow(path)
+        self._libraries.setdefault(path, [name])
+        self._tensorflow.add(path)
+        return name
+
     def replace(self, path: Path) -> list[str]:
         """Lets a new build take over from isolated plugins, and gives their names.
 
@@ -80,6 +92,8 @@ class Host(_native.Host):
         path = os.path.abspath(path)
         names = self._replace(path)
         others = {old: held for old, held in self._libraries.items() if set(held) - set(names)}
+        if any(self._libraries[old] == names for old in self._tensorflow & self._libraries.keys()):
+            self._tensorflow.add(path)
         self._libraries = {path: names} | others
         return names
 
@@ -128,7 +142,8 @@ class Host(_native.Host):
 
     def __reduce__(self) -> tuple[Any, ...]:
         _known()[self._token] = self
-        return _restore, (type(self), self._token, self._settings, list(self._libraries))
+        libraries = {path: path in self._tensorflow for path in self._libraries}
+        return _restore, (type(self), self._token, self._settings, libraries)
 
     def __repr__(self) -> str:
         # No option, which may be a secret. fsspec tells hosts apart by it.
@@ -156,14 +171,14 @@ def _known() -> MutableMapping[str, Host]:
     return _pickled
 
 
-def _restore(cls: type[Host], token: str, settings: dict[str, Any], libraries: list[str]) -> Host:
+def _restore(cls: type[Host], token: str, settings: dict[str, Any], libraries: dict[str, bool]) -> Host:
     """A process has one copy of each host, so that a worker's tasks share its cache."""
     host = _known().get(token)
     if host is None:
         host = Host.__new__(cls, **settings)
         host._token = token
         host = _known().setdefault(token, host)
-    for path in libraries:
+    for path, is_tensorflows in libraries.items():
         if path not in host._libraries:
-            host.load(path)
+            (host.load_tensorflow if is_tensorflows else host.load)(path)
     return host

@@ -25,6 +25,11 @@ pub(crate) struct Supervisor {
     followers: ArcSwap<Vec<Weak<dyn Follower>>>,
 }
 
+/// Through a worker that is started for just this.
+pub(crate) fn manifest_of(plugin: &Isolated, command: &[OsString]) -> Result<Vec<u8>> {
+    Ok(Worker::start(&Call::new(), plugin, command)?.manifest)
+}
+
 impl Supervisor {
     pub(crate) fn new(plugin: Isolated, command: Vec<OsString>) -> Self {
         Self {

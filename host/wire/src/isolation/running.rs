@@ -5,7 +5,7 @@ use super::keeper::Keeper;
 use super::program;
 use crate::forwarded::{Channel, Route};
 use crate::lane::Lanes;
-use crate::proto::{self, LaneRequest, Nothing, lane_request::Kind};
+use crate::proto::{self, LaneRequest, Nothing, lane_reply::Outcome, lane_request::Kind};
 use crate::renewed::Mortal;
 use crate::sync::OwnedHere;
 use plugdock::forward::Isolated;
@@ -20,6 +20,8 @@ pub(super) struct Worker {
     keeper: OwnedHere<Keeper>,
     next_instance: AtomicU64,
     has_served: AtomicBool,
+    /// Of a library that has none of its own.
+    pub(super) manifest: Vec<u8>,
 }
 
 impl Worker {
@@ -27,8 +29,12 @@ impl Worker {
         let keeper = Keeper::start(plugin, program::command(plugin, command)?)?;
         let library =
             plugin.library.as_ref().map_or(&[][..], |path| path.as_os_str().as_bytes()).into();
-        let load =
-            proto::Load { plugin: plugin.name.clone(), version: plugin.version.clone(), library };
+        let load = proto::Load {
+            plugin: plugin.name.clone(),
+            version: plugin.version.clone(),
+            library,
+            format: plugin.format.unwrap_or_default().into(),
+        };
         let request = LaneRequest {
             log_level: finest_wanted_level(),
             kind: Some(Kind::Load(load)),
@@ -40,7 +46,7 @@ impl Worker {
             .take(call)
             .and_then(|mut turn| turn.ask(request, &mut |_| Err(Code::Internal.into())));
         // A library that has gone missing must not pass for a missing file, nor for an entry with a fallback.
-        loaded.map_err(|error| match error.code() {
+        let outcome = loaded.map_err(|error| match error.code() {
             Code::NotFound | Code::AlreadyExists | Code::Unimplemented => {
                 Code::FailedPrecondition.because(error.message().to_owned())
             }
@@ -50,6 +56,7 @@ impl Worker {
             keeper: OwnedHere::new(keeper),
             next_instance: 1.into(),
             has_served: false.into(),
+            manifest: if let Outcome::Manifest(manifest) = outcome { manifest } else { Vec::new() },
         })
     }
 

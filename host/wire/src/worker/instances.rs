@@ -6,6 +6,7 @@ use crate::lane::{Answering, Lanes};
 use crate::proto::{self, LaneRequest, lane_reply::Outcome, lane_request::Kind};
 use crate::served::{DONE, Instance, Offer, Offered, SomeFilesystem};
 use crate::sync::lock;
+use plugdock::foreign::{self, Format};
 use plugdock::sdk::{Call, Filesystem, Path};
 use plugdock::{Code, Error, FilesystemInstance, Host, Result, forward};
 use std::collections::HashMap;
@@ -38,12 +39,13 @@ impl Offer for Own {
 
 pub(super) struct Instances {
     loaded: Host,
+    formats: &'static [Format],
     all: Mutex<HashMap<u64, Arc<Instance<Own>>>>,
 }
 
 impl Instances {
-    pub(super) fn new(host: Host) -> Self {
-        Self { loaded: host, all: Mutex::default() }
+    pub(super) fn new(host: Host, formats: &'static [Format]) -> Self {
+        Self { loaded: host, formats, all: Mutex::default() }
     }
 
     pub(super) fn answer(
@@ -56,6 +58,9 @@ impl Instances {
         parent::set_log_level(request.log_level);
         let id = request.instance;
         let instance = match &request.kind {
+            Some(Kind::Load(load)) if !load.format.is_empty() => {
+                return self.adapt(load).map(Outcome::Manifest);
+            }
             Some(Kind::Load(load)) => return self.load(load).map(|()| DONE),
             Some(Kind::Create(new)) => {
                 return self.create(id, new, Parent::new(parent.clone(), id)).map(|()| DONE);
@@ -94,7 +99,7 @@ impl Instances {
     }
 
     #[allow(unsafe_code)]
-    fn load(&self, proto::Load { plugin, version, library }: &proto::Load) -> Result<()> {
+    fn load(&self, proto::Load { plugin, version, library, .. }: &proto::Load) -> Result<()> {
         let (found, fault) = if library.is_empty() {
             let fault = "it is linked into this program, and not into the worker's; load it from a library instead";
             (self.loaded.plugins(), fault)
@@ -108,6 +113,24 @@ impl Instances {
             .iter()
             .any(|found| found.manifest.name == *plugin && found.manifest.version == *version);
         if is_there { Ok(()) } else { Err(Code::FailedPrecondition.because(fault)) }
+    }
+
+    #[allow(unsafe_code)]
+    fn adapt(&self, load: &proto::Load) -> Result<Vec<u8>> {
+        let format = self.formats.iter().find(|format| format.name == load.format);
+        let format = format.ok_or_else(|| {
+            Code::FailedPrecondition
+                .because(format!("the worker's program cannot load {} plugins", load.format))
+        })?;
+        // SAFETY: whoever called `work` vouched for it.
+        unsafe {
+            foreign::load_here(
+                &self.loaded,
+                Path::new(&load.library).as_std(),
+                &load.plugin,
+                *format,
+            )
+        }
     }
 
     fn create(&self, id: u64, new: &proto::NewInstance, parent: Parent) -> Result<()> {

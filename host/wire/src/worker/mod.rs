@@ -20,13 +20,26 @@ const STACK: usize = 8 << 20;
 /// It loads the library that the process which started this one names: see [`Host::load`].
 #[allow(unsafe_code)]
 pub unsafe fn work(host: Host) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { work_with(host, &[]) }
+}
+
+/// As [`work`], also for libraries of these formats.
+///
+/// # Safety
+///
+/// As for that.
+#[doc(hidden)]
+#[allow(unsafe_code)]
+pub unsafe fn work_with(host: Host, formats: &'static [plugdock::foreign::Format]) -> Result<()> {
     let control = Control::from_standard_input().map_err(|_| {
         Code::FailedPrecondition.because("a worker is started by its host, and not by hand")
     })?;
     let control = Arc::new(control);
     follow_the_host()?;
     close_inherited_descriptors();
-    let (instances, parent) = (Arc::new(Instances::new(host)), parent::connect(control.clone())?);
+    let (instances, parent) =
+        (Arc::new(Instances::new(host, formats)), parent::connect(control.clone())?);
     loop {
         match control.receive(None) {
             Arrival::Nothing => {}

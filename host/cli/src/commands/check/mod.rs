@@ -2,7 +2,7 @@
 
 mod formats;
 
-use crate::args::{Checking, HostOptions};
+use crate::args::{Checking, HostOptions, wrong_usage};
 use crate::{output, progress, report, setup, signals};
 use plugdock::{Error, Manifest, Result, Uri};
 use plugdock_check::{Check, Outcome};
@@ -12,24 +12,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(super) fn run(options: &HostOptions, checking: &Checking) -> Result<()> {
-    let Some(library) = &checking.library else {
-        return checking
-            .write_fixture
-            .iter()
-            .try_for_each(|directory| plugdock_check::write_fixture(directory, checking.large));
-    };
+    let library =
+        match (&checking.write_fixture, &checking.library, &options.tensorflow_plugins[..]) {
+            (Some(directory), ..) => {
+                return plugdock_check::write_fixture(directory, checking.large);
+            }
+            (None, Some(library), _) | (None, None, [library]) => library,
+            _ => wrong_usage("check needs the library to check: <LIB>"),
+        };
     // Before the run, so that a wrong path does not waste it.
     let junit = checking.junit.as_deref().map(formats::JunitFile::create).transpose()?;
     signals::catch();
     let mut out = output::stdout()?;
-    let results = configure(options, checking, library).run(|case| {
-        if !checking.format.json
-            && (options.verbose > 0 || matches!(case.outcome, Outcome::Failed { .. }))
-        {
-            // The run must go on to clean up. The summary meets the same error, and reports it.
-            let _ = write!(out, "{case}");
-        }
-    })?;
+    let results =
+        configure(subject(options, library)?, options, checking, library).run(|case| {
+            if !checking.format.json
+                && (options.verbose > 0 || matches!(case.outcome, Outcome::Failed { .. }))
+            {
+                // The run must go on to clean up. The summary meets the same error, and reports it.
+                let _ = write!(out, "{case}");
+            }
+        })?;
     if !results.passed() {
         report::fail_quietly();
     }
@@ -40,14 +43,26 @@ pub(super) fn run(options: &HostOptions, checking: &Checking) -> Result<()> {
     }
 }
 
+/// Only children make hosts that load it, so none of the plugin's code runs in this process.
 #[allow(unsafe_code)]
-fn configure(options: &HostOptions, checking: &Checking, library: &Path) -> Check {
-    // Only the children make hosts, so none of the plugin's code runs in this process.
+fn subject(options: &HostOptions, library: &Path) -> Result<Check> {
     let mut with_library = options.clone();
-    with_library.plugins.insert(0, library.into());
-    // SAFETY: the user vouches for a library by naming it.
-    let mut check = unsafe { Check::library(library) }
-        .host(move || setup::host(&with_library))
+    let check = if plugdock_tensorflow::is_plugin(library) {
+        with_library.tensorflow_plugins.insert(0, library.into());
+        // Its schemes are known only once it has run.
+        let host = setup::wire(options).option("isolation.all", true).build()?;
+        // SAFETY: the user vouches for a library by naming it.
+        Check::registered(unsafe { plugdock_tensorflow::load(&host, library) }?.manifest)
+    } else {
+        with_library.plugins.insert(0, library.into());
+        // SAFETY: as above.
+        unsafe { Check::library(library) }
+    };
+    Ok(check.host(move || setup::host(&with_library)))
+}
+
+fn configure(check: Check, options: &HostOptions, checking: &Checking, library: &Path) -> Check {
+    let mut check = check
         .forked(true)
         .seed(checking.seed)
         .large(checking.large)
@@ -69,6 +84,11 @@ fn command_line(options: &HostOptions, checking: &Checking, library: &Path) -> S
     let mut words = vec![text(&options.program), "check".into(), text(library)];
     let mut flag = |name: &str, value| words.extend([name.to_owned(), value]);
     options.plugins.iter().for_each(|path| flag("--plugin", text(path)));
+    options
+        .tensorflow_plugins
+        .iter()
+        .filter(|path| *path != library)
+        .for_each(|path| flag("--tensorflow-plugin", text(path)));
     options.config.iter().for_each(|path| flag("--config", text(path)));
     let declared: Vec<_> = Manifest::read(library)
         .into_iter()

@@ -1,0 +1,69 @@
+//! Libraries that are another system's plugins. It serves `plugdock-tensorflow` and `plugdock-wire` alone, and
+//! promises nothing to others.
+#![doc(hidden)]
+#![allow(missing_docs, unsafe_code)]
+
+pub use crate::plugins::symbols;
+use crate::plugins::{Library, shown};
+use crate::{Host, Origin, PluginInfo, Result};
+use plugdock_sdk::{Plugin, export};
+use std::path::Path;
+
+const VERSION: &str = "unversioned";
+
+#[derive(Clone, Copy)]
+pub struct Format {
+    pub name: &'static str,
+    /// Loads a library, and makes a plugin of it with this name and version.
+    pub adapt: unsafe fn(&Path, &str, &str) -> Result<&'static Plugin>,
+}
+
+/// From the file alone, so that whether to isolate the plugin is known before any of its code runs.
+pub(crate) fn name_of(library: &Path) -> String {
+    let file = library.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let stem = file.strip_prefix("lib").unwrap_or(&file).split('.').next().unwrap_or_default();
+    let name = stem.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    let prefix =
+        if name.starts_with(|first: char| first.is_ascii_lowercase()) { "" } else { "lib" };
+    format!("{prefix}{name}").chars().take(64).collect()
+}
+
+/// # Safety
+///
+/// As for [`Host::load`].
+pub unsafe fn load(host: &Host, path: &Path, format: Format) -> Result<PluginInfo> {
+    // SAFETY: the caller's promise.
+    let added = unsafe { library(host, path, format) }
+        .and_then(|library| host.add(library, Origin::Explicit));
+    added
+        .map(|mut plugins| plugins.remove(0))
+        .map_err(|error| error.context(format_args!("cannot load {}", shown(path))))
+}
+
+/// As `load`, in a worker. Gives the manifest.
+///
+/// # Safety
+///
+/// As for [`Host::load`].
+pub unsafe fn load_here(host: &Host, path: &Path, name: &str, format: Format) -> Result<Vec<u8>> {
+    // SAFETY: the caller's promise.
+    let plugin = unsafe { (format.adapt)(path, name, VERSION) }?;
+    let manifest = export::manifest(plugin);
+    host.add(Library::foreign(path.into(), format, Some(plugin), &manifest)?, Origin::Explicit)
+        .map(|_| manifest)
+}
+
+/// # Safety
+///
+/// As for [`Host::load`].
+pub(crate) unsafe fn library(host: &Host, given: &Path, format: Format) -> Result<Library> {
+    let (name, path) = (name_of(given), given.canonicalize()?);
+    if let Some(isolated) =
+        host.shared.settings.isolation(&name, VERSION, Some(&path), Some(format))?
+    {
+        return Library::foreign(path, format, None, &host.forwarder()?.describe(&isolated)?);
+    }
+    // SAFETY: the caller's promise.
+    let plugin = unsafe { (format.adapt)(&path, &name, VERSION) }?;
+    Library::foreign(path, format, Some(plugin), &export::manifest(plugin))
+}
