@@ -62,6 +62,7 @@ const ALL: &[(&str, Benchmark)] = &[
     ("python-start", python::start),
     ("python-op", python::op),
     ("python-parquet", python::parquet),
+    ("tensorflow-records", python::tfrecords),
 ];
 
 fn main() -> Result<()> {

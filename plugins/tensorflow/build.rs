@@ -1,7 +1,7 @@
 //! Builds the shim, a shared library that this crate carries as bytes.
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    println!("cargo::rerun-if-changed=shim.c");
+    println!("cargo::rerun-if-changed=shim.c\ncargo::rerun-if-changed=shim.map");
     let mut compiler = cc::Build::new()
         .debug(false)
         .opt_level(1)
@@ -13,7 +13,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "-shared",
         "-pthread",
         "-s",
-        "-Wl,-soname,libtensorflow_framework.so.2",
+        "-Wl,-soname,libtensorflow_framework.so.2,--version-script=shim.map",
         "shim.c",
         "-o",
     ]);

@@ -12,3 +12,4 @@ mod loading;
 mod posix;
 mod remote;
 mod support;
+mod tensorflow;

@@ -74,6 +74,7 @@ fn test(arguments: &[OsString]) -> Result<()> {
             command.env(variable, servers::directory()?);
         }
     }
+    command.env("PLUGDOCK_TEST_THEIR_GCS", python::their_gcs_plugin(&python)?);
     cargo(["build", "--workspace", "--locked"]).run()?;
     command.env("PLUGDOCK_TEST_TREE", dist::stage_debug()?);
     command.env("PLUGDOCK_TEST_PACKAGE", wheel::unpacked_debug()?);
@@ -81,6 +82,7 @@ fn test(arguments: &[OsString]) -> Result<()> {
         let staged = dist::stage()?;
         gpu_bundle::make(&staged)?;
         command.env("PLUGDOCK_TEST_DIST", staged);
+        command.env("PLUGDOCK_TEST_OLDER_TENSORFLOW", python::older_tensorflow()?.join("python"));
     }
     command.env("PLUGDOCK_TEST_PYTHON", python).args(filters).run()
 }
@@ -136,6 +138,10 @@ fn bench(filters: &[OsString]) -> Result<()> {
     }
     if wants("python") {
         wheel::install_for_benchmarks()?;
+        servers::minio()?;
+    }
+    if wants("tensorflow") {
+        python::environment()?;
         servers::minio()?;
     }
     if wants("cloud") {

@@ -15,6 +15,24 @@ pub(crate) fn peers() -> Result<PathBuf> {
     install("peers", "benches/python/requirements.txt")
 }
 
+/// The release before the one in `environment`, whose filesystem table is another.
+pub(crate) fn older_tensorflow() -> Result<PathBuf> {
+    install("older-tensorflow", "tests/python/older-tensorflow.txt")
+}
+
+/// A real plugin of TensorFlow's. Only its library is wanted, so it goes in no environment, and any Python will do.
+pub(crate) fn their_gcs_plugin(python: &Path) -> Result<PathBuf> {
+    let directory = target()?.join("their-gcs");
+    if !directory.join("tensorflow_io_gcs_filesystem").exists() {
+        Command::new(python)
+            .args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps", "--no-compile"])
+            .args(["--python-version=3.11", "--only-binary=:all:", "tensorflow-io-gcs-filesystem==0.37.1", "--target"])
+            .arg(&directory)
+            .run()?;
+    }
+    Ok(directory)
+}
+
 /// Gives the directory of the environment's programs. It is made again whenever the requirements change.
 fn install(name: &str, requirements: &str) -> Result<PathBuf> {
     let (home, requirements) = (target()?.join(name), root().join(requirements));

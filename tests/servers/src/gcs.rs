@@ -81,7 +81,8 @@ impl Store {
         let (content, generation) = &self.objects[name];
         json!({
             "name": name, "size": content.len().to_string(), "generation": generation.to_string(), "etag": format!("e{generation}"),
-            "updated": iso_time(), "contentType": "application/octet-stream", "md5Hash": "",
+            "updated": iso_time(), "timeStorageClassUpdated": iso_time(),
+            "contentType": "application/octet-stream", "md5Hash": "",
         })
     }
 
@@ -121,13 +122,19 @@ impl Store {
                     "<InitiateMultipartUploadResult><UploadId>{id}</UploadId></InitiateMultipartUploadResult>"
                 ),
             ));
+        } else if let Some(name) = path.strip_prefix("/bucket/") {
+            return self.answer_xml(request, &decode(name), body);
+        } else if path == "/storage/v1/b/bucket" {
+            return done(json!({"name": "bucket"}));
         } else if path == "/batch/storage/v1" {
             return Ok(self.delete_batch(&String::from_utf8_lossy(&body)));
         } else if path.strip_prefix("/upload") == Some(OBJECTS) {
             let name = request.query("name").unwrap_or_default();
             self.check(&name, condition.clone())?;
-            if request.query("uploadType").as_deref() == Some("media") {
-                return done(self.put(&name, Arc::new(body)));
+            match request.query("uploadType").as_deref() {
+                Some("media") => return done(self.put(&name, Arc::new(body))),
+                Some("multipart") => return done(self.put(&name, Arc::new(second_part(&body)))),
+                _ => {}
             }
             let (host, id) =
                 (request.header("host").unwrap_or_default(), self.begin(name, condition));
@@ -162,6 +169,16 @@ impl Store {
                 .with("etag", "\"other\"")),
             _ => done(self.resource(&name)),
         }
+    }
+
+    /// Google's C++ client reads and writes objects through the XML API where it can.
+    fn answer_xml(&mut self, request: &Head, name: &str, body: Vec<u8>) -> Answer {
+        if request.method == "PUT" {
+            self.check(name, request.header("x-goog-if-generation-match").map(Into::into))?;
+            self.put(name, Arc::new(body));
+            return Ok(Response::new(200, ""));
+        }
+        Ok(Response::ranged(request.header("range"), &self.find(name)?.0))
     }
 
     fn continue_upload(&mut self, request: &Head, id: &str, body: Vec<u8>) -> Answer {
@@ -240,7 +257,11 @@ impl Store {
             .collect();
         let prefixes: Vec<_> =
             page.iter().filter(|(_, is_prefix)| *is_prefix).map(|(name, _)| name).collect();
-        json!({"items": items, "prefixes": prefixes, "nextPageToken": page.last().filter(|_| !is_last).map(|(name, _)| name)})
+        let mut listing = json!({"items": items, "prefixes": prefixes});
+        if let Some((name, _)) = page.last().filter(|_| !is_last) {
+            listing["nextPageToken"] = json!(name);
+        }
+        listing
     }
 
     fn delete_batch(&mut self, body: &str) -> Response {
@@ -254,6 +275,16 @@ impl Store {
         Response::new(200, parts.collect::<String>() + "--batch--\r\n")
             .with("content-type", "multipart/mixed; boundary=batch")
     }
+}
+
+/// The content in a multipart upload, which follows the metadata.
+fn second_part(body: &[u8]) -> Vec<u8> {
+    let after = |from: usize, mark: &[u8]| {
+        from + body[from..].windows(mark.len()).position(|window| window == mark).unwrap() + mark.len()
+    };
+    let boundary = &body[..after(0, b"\r\n") - 2];
+    let start = after(after(boundary.len(), boundary), b"\r\n\r\n");
+    body[start..after(start, boundary) - boundary.len() - 2].to_vec()
 }
 
 /// When the first object was described, which is near enough to when any was written.

@@ -2,12 +2,12 @@
 
 mod c;
 mod installing;
-mod python;
+pub mod python;
 
 use crate::support::*;
 
 /// The snippets in one language of a page of the manual.
-fn snippets(page: &str, language: &str) -> Vec<String> {
+pub fn snippets(page: &str, language: &str) -> Vec<String> {
     let text = std::fs::read_to_string(build::root().join("docs").join(page)).unwrap();
     let blocks =
         text.split("```").filter_map(|part| part.strip_prefix(language)?.strip_prefix('\n'));

@@ -7,14 +7,18 @@ use plugdock_test_servers::{Proxy, S3_KEY, S3_SECRET};
 use std::process::Command;
 
 fn python_with_package(scratch: &Scratch) -> Command {
-    let mut command = scratch.command(tool("python"));
+    package_in(scratch, &tool("python"))
+}
+
+pub fn package_in(scratch: &Scratch, python: &std::path::Path) -> Command {
+    let mut command = scratch.command(python);
     command.env("PYTHONPATH", option_env!("PLUGDOCK_TEST_PACKAGE").unwrap_or_default());
     command.env("PYTHONDONTWRITEBYTECODE", "1").env("TMPDIR", scratch.root());
     command.env("PLUGDOCK_S3_METADATA", "false").env("PLUGDOCK_TEST_LIBRARIES", build::directory());
     command
 }
 
-fn with_s3(command: &mut Command, endpoint: &str) {
+pub fn with_s3(command: &mut Command, endpoint: &str) {
     command.env("AWS_ENDPOINT_URL", endpoint).env("AWS_REGION", "us-east-1");
     command.env("AWS_ACCESS_KEY_ID", S3_KEY).env("AWS_SECRET_ACCESS_KEY", S3_SECRET);
     command.env("AWS_EC2_METADATA_DISABLED", "true");

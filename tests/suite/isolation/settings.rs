@@ -85,7 +85,7 @@ fn a_linked_plugin_is_isolated_if_the_worker_has_it_too() {
 #[test]
 fn an_embedders_host_finds_the_command_on_the_path() {
     let path = |command: &mut std::process::Command| {
-        _ = command.env("PATH", format!(".:{}", build::directory().display()))
+        _ = command.env("PATH", format!(".:{}:/usr/bin:/bin", build::directory().display()))
     };
     if !is_alone(path) {
         return;

@@ -72,10 +72,16 @@ pub fn eventually(what: &str, mut has_happened: impl FnMut() -> bool) {
 
 /// Runs the calling test again, alone in a process that `prepare` has set up. Gives true only there.
 pub fn is_alone(prepare: impl FnOnce(&mut std::process::Command)) -> bool {
+    is_alone_under(&[], prepare)
+}
+
+/// The same, started by another program.
+pub fn is_alone_under(launcher: &[&str], prepare: impl FnOnce(&mut std::process::Command)) -> bool {
     if std::env::var_os(build::PREBUILT).is_some() {
         return true;
     }
-    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+    let mut command = std::process::Command::new("env");
+ command.args(launcher).arg(std::env::current_exe().unwrap());
     command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
     prepare(command.env(build::PREBUILT, build::directory()));
     let outcome = command.succeeds();
