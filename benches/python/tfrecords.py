@@ -9,7 +9,7 @@ from pathlib import Path
 
 DIST = Path(sys.argv[1])
 RECORD = 100_000
-# Each is a directory: its number of files, the records in each, and how many files are read at once.
+# For each directory: its files, the records in each, and how many files are read at once.
 LAYOUTS = {"one": (1, 5120, 1), "shards": (8, 640, 4), "small": (64, 80, 8)}
 
 
@@ -68,7 +68,9 @@ def measure() -> None:
             for _ in range(3)
         ]
         megabytes = files * records * RECORD / 1e6
-        ours, by_cat, local = (megabytes / statistics.median(times) for times in zip(*rounds, strict=True))
+        ours, by_cat, local = (
+            megabytes / statistics.median(times) for times in zip(*rounds, strict=True)
+        )
         ratio = statistics.median(max(bounds) / seconds for seconds, *bounds in rounds)
         print(
             f"  {files} files, {at_once} at once: {ours:.0f} MB/s; cat {by_cat:.0f}, "

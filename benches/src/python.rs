@@ -35,7 +35,10 @@ pub(crate) fn tfrecords(bench: &Bench) -> Result<()> {
     let proxy = Proxy::shaped(server.port, Duration::from_millis(30), 50e6);
     for (endpoint, job) in [(server.url(), "upload"), (proxy.server.url(), "measure")] {
         let mut command = Cloud { bench, endpoint }.command(&bench.built("venv/bin/python"), "");
-        command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/tfrecords.py")).arg(&bench.dist).arg(job);
+        command
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/tfrecords.py"))
+            .arg(&bench.dist)
+            .arg(job);
         command.envs([("TF_CPP_MIN_LOG_LEVEL", "3"), ("NO_GCE_CHECK", "true")]);
         ensure!(command.status()?.success(), "`{job}` failed");
     }

@@ -49,7 +49,7 @@ void TF_SetStatus(Status *status, int code, const char *message) {
 void TF_SetStatusFromIOError(Status *status, int error, const char *context) {
   char *message, reason[128];
   if (asprintf(&message, "%s: %s", context ? context : "", strerror_r(error, reason, sizeof reason)) < 0) message = NULL;
-  TF_SetStatus(status, error ? code_of_errno(error) : 0, message);
+  TF_SetStatus(status, !error ? 0 : code_of_errno ? code_of_errno(error) : 2, message);
   free(message);
 }
 
@@ -64,7 +64,7 @@ const char *TF_Message(const Status *status) { return status->message ? status->
     va_start(arguments, format);                           \
     int len = vsnprintf(line, sizeof line, format, arguments); \
     va_end(arguments);                                     \
-    if (len >= 0) log_line(level, line);                   \
+    if (len >= 0 && log_line) log_line(level, line);       \
   } while (0)
 
 // TensorFlow's levels are 0 for information, 1 for a warning, 2 for an error and 3 for a fatal one.

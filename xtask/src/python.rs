@@ -25,8 +25,21 @@ pub(crate) fn their_gcs_plugin(python: &Path) -> Result<PathBuf> {
     let directory = target()?.join("their-gcs");
     if !directory.join("tensorflow_io_gcs_filesystem").exists() {
         Command::new(python)
-            .args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps", "--no-compile"])
-            .args(["--python-version=3.11", "--only-binary=:all:", "tensorflow-io-gcs-filesystem==0.37.1", "--target"])
+            .args([
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "--disable-pip-version-check",
+                "--no-deps",
+                "--no-compile",
+            ])
+            .args([
+                "--python-version=3.11",
+                "--only-binary=:all:",
+                "tensorflow-io-gcs-filesystem==0.37.1",
+                "--target",
+            ])
             .arg(&directory)
             .run()?;
     }

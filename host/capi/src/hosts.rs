@@ -98,8 +98,8 @@ pub unsafe extern "C" fn plugdock_host_load_tensorflow(
     host: Option<&Host>,
     library: Text,
 ) -> abi::Code {
-    // SAFETY: the caller vouches for the library.
     guarded(|| {
+        // SAFETY: the caller vouches for the library.
         unsafe { plugdock_tensorflow::load(required(host, "host")?, library.path("library")?) }
             .map(drop)
     })

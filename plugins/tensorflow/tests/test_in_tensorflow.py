@@ -1,4 +1,4 @@
-"""plugdock's schemes in real TensorFlow. `cargo xtask test tensorflow::` runs these, with S3 set up."""
+"""Our schemes in real TensorFlow. `cargo xtask test tensorflow::` runs these, with S3."""
 
 import itertools
 import os
@@ -84,7 +84,11 @@ def test_files_are_read_and_written(root):
 
     large = np.random.default_rng(0).bytes(20 << 20)
     tf.io.write_file(f"{root}/large", large)
-    assert tf.io.read_file(f"{root}/large").numpy() == large == gfile.GFile(f"{root}/large", "rb").read()
+    assert (
+        tf.io.read_file(f"{root}/large").numpy()
+        == large
+        == gfile.GFile(f"{root}/large", "rb").read()
+    )
     write(f"{root}/large", b"")
     assert read(f"{root}/large") == b""
     with gfile.GFile(f"{root}/new", "a") as file:
@@ -167,11 +171,40 @@ def test_patterns_match_what_they_do_in_tensorflow(root, tmp_path_factory):
     for base, name in itertools.product([root, local], names):
         gfile.makedirs(os.path.dirname(f"{base}/{name}"))
         write(f"{base}/{name}", b"")
-    plain = ["*", "**", "?", "a?", "*/a", "**/a", "d/*/a", "[ab]", "[^a]", "[!a]", "[a-b]b", "a", "no*", "no/*"]
-    odd = [r"a\*", r"a\?", r"a\[", "a[", r"a[\]]", "a[]]", r"a[\-b]", "a[b-]", r"a[\^]", r"a[\!\^-]", r"a[^\]*]"]
+    plain = [
+        "*",
+        "**",
+        "?",
+        "a?",
+        "*/a",
+        "**/a",
+        "d/*/a",
+        "[ab]",
+        "[^a]",
+        "[!a]",
+        "[a-b]b",
+        "a",
+        "no*",
+        "no/*",
+    ]
+    odd = [
+        r"a\*",
+        r"a\?",
+        r"a\[",
+        "a[",
+        r"a[\]]",
+        "a[]]",
+        r"a[\-b]",
+        "a[b-]",
+        r"a[\^]",
+        r"a[\!\^-]",
+        r"a[^\]*]",
+    ]
     for pattern in plain + odd:
         try:
-            expected = sorted(path.replace(local, root) for path in gfile.glob(f"{local}/{pattern}"))
+            expected = sorted(
+                path.replace(local, root) for path in gfile.glob(f"{local}/{pattern}")
+            )
         except tf.errors.NotFoundError:
             expected = []
         assert gfile.glob(f"{root}/{pattern}") == expected, pattern
@@ -230,9 +263,30 @@ def test_summaries_are_visible_on_each_flush(root):
             tf.summary.write("loss", 1.0 / (step + 1), step=step)
         writer.flush()
         (events,) = gfile.glob(f"{root}/logs/events.*")
-        found = [Event.FromString(raw) for raw in tf.data.TFRecordDataset(events).as_numpy_iterator()]
+        found = [
+            Event.FromString(raw) for raw in tf.data.TFRecordDataset(events).as_numpy_iterator()
+        ]
         assert [event.step for event in found if event.HasField("summary")] == list(range(step + 1))
     writer.close()
+
+
+def test_a_forked_child_does_not_publish_its_parents_file():
+    uri = f"s3://bucket/forked-{uuid.uuid4().hex}"
+    script = f"""
+import os, plugdock.tensorflow, tensorflow as tf
+plugdock.tensorflow.register()
+file, (ready, go) = tf.io.gfile.GFile("{uri}", "w"), os.pipe()
+file.write("a"); file.flush(); file.write("b")
+if os.fork() == 0:
+    os.read(ready, 1)
+    del file
+    os._exit(0)
+file.write("c"); file.close(); os.write(go, b"!")
+assert os.wait()[1] == 0
+"""
+    outcome = python(script)
+    assert outcome.returncode == 0, outcome.stderr
+    assert read(uri) == b"abc"
 
 
 def test_the_interpreter_exits_cleanly_with_files_open(root):
@@ -268,7 +322,9 @@ tf.experimental.register_filesystem_plugin(library)
 print(tf.io.gfile.GFile("{root}/file").read())
 """
     ended = python(script, PYTHONPATH="")
-    assert (ended.returncode, ended.stdout) == (0, 3 * " PLUGDOCK_TF_SCHEMES\n" + "text\n"), ended.stderr
+    assert (ended.returncode, ended.stdout) == (0, 3 * " PLUGDOCK_TF_SCHEMES\n" + "text\n"), (
+        ended.stderr
+    )
 
 
 def test_one_of_its_plugins_is_loaded_with_the_real_functions():

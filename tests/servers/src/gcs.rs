@@ -280,7 +280,8 @@ impl Store {
 /// The content in a multipart upload, which follows the metadata.
 fn second_part(body: &[u8]) -> Vec<u8> {
     let after = |from: usize, mark: &[u8]| {
-        from + body[from..].windows(mark.len()).position(|window| window == mark).unwrap() + mark.len()
+        from + body[from..].windows(mark.len()).position(|window| window == mark).unwrap()
+            + mark.len()
     };
     let boundary = &body[..after(0, b"\r\n") - 2];
     let start = after(after(boundary.len(), boundary), b"\r\n\r\n");

@@ -81,7 +81,7 @@ pub fn is_alone_under(launcher: &[&str], prepare: impl FnOnce(&mut std::process:
         return true;
     }
     let mut command = std::process::Command::new("env");
- command.args(launcher).arg(std::env::current_exe().unwrap());
+    command.args(launcher).arg(std::env::current_exe().unwrap());
     command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
     prepare(command.env(build::PREBUILT, build::directory()));
     let outcome = command.succeeds();

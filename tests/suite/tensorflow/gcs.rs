@@ -17,7 +17,10 @@ const CACHE: [(&str, &str); 5] = [
 ];
 
 fn library() -> String {
-    format!("{}/{PLUGIN}/core/python/ops/lib{PLUGIN}.so", std::env::var("PLUGDOCK_TEST_THEIR_GCS").unwrap())
+    format!(
+        "{}/{PLUGIN}/core/python/ops/lib{PLUGIN}.so",
+        std::env::var("PLUGDOCK_TEST_THEIR_GCS").unwrap()
+    )
 }
 
 /// A server with a few objects, in a network namespace where the plugin can reach nothing else.
@@ -48,8 +51,11 @@ impl Rig {
     }
 
     fn without_settings(&self, line: &str) -> Command {
-        let mut command = self.scratch.plugdock(&format!("--tensorflow-plugin {} {line}", library()));
-        command.env("CLOUD_STORAGE_EMULATOR_ENDPOINT", self.gcs.server.url()).env("TMPDIR", self.scratch.root());
+        let mut command =
+            self.scratch.plugdock(&format!("--tensorflow-plugin {} {line}", library()));
+        command
+            .env("CLOUD_STORAGE_EMULATOR_ENDPOINT", self.gcs.server.url())
+            .env("TMPDIR", self.scratch.root());
         command
     }
 
@@ -61,13 +67,19 @@ impl Rig {
 }
 
 #[test]
-#[cfg_attr(not(all(has_python, has_mounts)), ignore = "needs user namespaces, and what cargo xtask test installs")]
+#[cfg_attr(
+    not(all(has_python, has_mounts)),
+    ignore = "needs user namespaces, and what cargo xtask test installs"
+)]
 fn small_objects_are_listed_read_written_and_deleted() {
     let Some(rig) = Rig::start() else { return };
     for flag in ["", "--isolate"] {
         let run = |line: &str| rig.theirs(&format!("{flag} {line}"));
         assert_eq!(run("stat --json gs://bucket/tree/small").succeeds().json()["size"], 7);
-        assert_eq!(run("ls gs://bucket/tree").succeeds().text().split_whitespace().collect::<Vec<_>>(), ["folder", "large", "small"]);
+        assert_eq!(
+            run("ls gs://bucket/tree").succeeds().text().split_whitespace().collect::<Vec<_>>(),
+            ["folder", "large", "small"]
+        );
         assert_eq!(run("cat gs://bucket/tree/folder/inner").succeeds().text(), "more");
         run("cat gs://bucket/tree/none").fails(&[PLUGIN, "does not exist"]);
         run("cp small gs://bucket/new").succeeds();
@@ -78,26 +90,40 @@ fn small_objects_are_listed_read_written_and_deleted() {
 }
 
 #[test]
-#[cfg_attr(not(all(has_python, has_mounts)), ignore = "needs user namespaces, and what cargo xtask test installs")]
+#[cfg_attr(
+    not(all(has_python, has_mounts)),
+    ignore = "needs user namespaces, and what cargo xtask test installs"
+)]
 fn an_isolating_host_survives_both_of_its_faults() {
     let Some(rig) = Rig::start() else { return };
     let small = "cat gs://bucket/tree/small";
     assert_eq!(rig.without_settings(small).finish().status.signal(), Some(libc::SIGSEGV));
-    rig.without_settings(&format!("--isolate {small}")).fails(&[PLUGIN, "its worker died of SIGSEGV"]);
+    rig.without_settings(&format!("--isolate {small}"))
+        .fails(&[PLUGIN, "its worker died of SIGSEGV"]);
 
     // It overruns its heap on a large object. The same host then reads a small one.
-    let outcome = rig.theirs("--isolate cp gs://bucket/tree/large gs://bucket/tree/folder/inner .").fails(&[PLUGIN, "its worker died of SIG"]);
+    let outcome = rig
+        .theirs("--isolate cp gs://bucket/tree/large gs://bucket/tree/folder/inner .")
+        .fails(&[PLUGIN, "its worker died of SIG"]);
     assert_eq!(rig.scratch.tree(""), ["inner=more", "small=content"], "{}", outcome.stderr);
 }
 
 #[test]
-#[cfg_attr(not(all(has_python, has_mounts)), ignore = "needs user namespaces, and what cargo xtask test installs")]
+#[cfg_attr(
+    not(all(has_python, has_mounts)),
+    ignore = "needs user namespaces, and what cargo xtask test installs"
+)]
 fn check_passes_what_works_and_reports_its_crash() {
     let Some(rig) = Rig::start() else { return };
-    let mut command = rig.scratch.plugdock(&format!("check {} --root gs://bucket --json --filter read/whole/", library()));
-    command.env("CLOUD_STORAGE_EMULATOR_ENDPOINT", rig.gcs.server.url()).env("TMPDIR", rig.scratch.root());
+    let mut command = rig
+        .scratch
+        .plugdock(&format!("check {} --root gs://bucket --json --filter read/whole/", library()));
+    command
+        .env("CLOUD_STORAGE_EMULATOR_ENDPOINT", rig.gcs.server.url())
+        .env("TMPDIR", rig.scratch.root());
     let report = command.envs(CACHE).finish().expect(1, &[]).json();
-    let [passed, failed] = ["passed", "failed"].map(|outcome| serde_json::to_string(&cases(&report, outcome)).unwrap());
+    let [passed, failed] = ["passed", "failed"]
+        .map(|outcome| serde_json::to_string(&cases(&report, outcome)).unwrap());
     assert_mentions(&passed, &["read/whole/1\"", "read/whole/4097"]);
     assert_mentions(&failed, &["crashed with signal"]);
 }

@@ -8,7 +8,8 @@ use crate::support::*;
 use std::path::{Path, PathBuf};
 
 fn bridge() -> PathBuf {
-    Path::new(option_env!("PLUGDOCK_TEST_TREE").unwrap_or_default()).join("lib/libplugdock_for_tensorflow.so")
+    Path::new(option_env!("PLUGDOCK_TEST_TREE").unwrap_or_default())
+        .join("lib/libplugdock_for_tensorflow.so")
 }
 
 fn older_python() -> PathBuf {
@@ -32,9 +33,16 @@ fn assert_pytest_passes(python: &Path) {
     let mut command = package_in(&scratch, python);
     with_s3(&mut command, &minio().url());
     // TensorFlow's own `gs` is never used, and would find nothing here.
-    command.env("NO_GCE_CHECK", "true").env("PLUGDOCK_TEST_BRIDGE", bridge()).env("PLUGDOCK_TEST_DEMO", &plugin);
-    let text = command.args(["-m", "pytest", "-q"]).arg(build::root().join("plugins/tensorflow/tests")).succeeds().text();
-    assert_mentions(&text, &["28 passed"]);
+    command
+        .env("NO_GCE_CHECK", "true")
+        .env("PLUGDOCK_TEST_BRIDGE", bridge())
+        .env("PLUGDOCK_TEST_DEMO", &plugin);
+    let text = command
+        .args(["-m", "pytest", "-q"])
+        .arg(build::root().join("plugins/tensorflow/tests"))
+        .succeeds()
+        .text();
+    assert_mentions(&text, &["29 passed"]);
 
     // Linked against the real library, it asks for versioned symbols, which the shim must have too.
     let outcome = scratch.plugdock("--tensorflow-plugin libdemo.so cat demo:///file").succeeds();
@@ -44,16 +52,37 @@ fn assert_pytest_passes(python: &Path) {
 fn assert_keeps_the_contract(python: &Path, table: &str) {
     let (scratch, home) = (Scratch::with(&["root/"]), home(python));
     let mut compiler = scratch.command("c++");
-    compiler.args(["-std=c++17", "-Wall", "-Wextra", "-Werror", "-DNDEBUG", "-isystem", &format!("{home}/include")]);
-    compiler.arg(build::root().join("tests/fixtures/tensorflow_contract.cpp")).args(linking(&home)).arg("-l:libtensorflow_cc.so.2");
+    compiler.args([
+        "-std=c++17",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-DNDEBUG",
+        "-isystem",
+        &format!("{home}/include"),
+    ]);
+    compiler
+        .arg(build::root().join("tests/fixtures/tensorflow_contract.cpp"))
+        .args(linking(&home))
+        .arg("-l:libtensorflow_cc.so.2");
     compiler.args(["-Wl,--allow-shlib-undefined", "-o", "contract"]).succeeds();
     let mut contract = scratch.command(scratch.path("contract"));
-    contract.arg(bridge()).arg("pdfile").arg(scratch.path("root")).env("PLUGDOCK_TF_SCHEMES", "pdfile=file");
-    assert_mentions(&contract.unprivileged().succeeds().text(), &[&format!(" 0 failed, on a table of {table} bytes")]);
+    contract
+        .arg(bridge())
+        .arg("pdfile")
+        .arg(scratch.path("root"))
+        .env("PLUGDOCK_TF_SCHEMES", "pdfile=file");
+    assert_mentions(
+        &contract.unprivileged().succeeds().text(),
+        &[&format!(" 0 failed, on a table of {table} bytes")],
+    );
 }
 
 #[test]
-#[cfg_attr(not(all(has_package, has_minio)), ignore = "needs MinIO, and what cargo xtask test installs")]
+#[cfg_attr(
+    not(all(has_package, has_minio)),
+    ignore = "needs MinIO, and what cargo xtask test installs"
+)]
 fn files_pipelines_checkpoints_models_and_summaries_work() {
     assert_pytest_passes(&tool("python"));
 }
@@ -65,14 +94,20 @@ fn local_files_keep_tensorflows_contract() {
 }
 
 #[test]
-#[cfg_attr(not(all(full, has_minio)), ignore = "installs a second TensorFlow: cargo xtask test --full")]
+#[cfg_attr(
+    not(all(full, has_minio)),
+    ignore = "installs a second TensorFlow: cargo xtask test --full"
+)]
 fn the_same_holds_in_2_21() {
     assert_pytest_passes(&older_python());
     assert_keeps_the_contract(&older_python(), "264");
 }
 
 #[test]
-#[cfg_attr(not(all(has_package, has_minio)), ignore = "needs MinIO, and what cargo xtask test installs")]
+#[cfg_attr(
+    not(all(has_package, has_minio)),
+    ignore = "needs MinIO, and what cargo xtask test installs"
+)]
 fn the_guides_snippet_runs() {
     let scratch = Scratch::new();
     let mut command = package_in(&scratch, &tool("python"));
@@ -83,7 +118,12 @@ fn the_guides_snippet_runs() {
 #[test]
 fn the_library_imports_nothing_of_tensorflow() {
     let mut symbols = std::process::Command::new("nm");
-    let listed = symbols.arg("--dynamic").arg(build::example("libplugdock_for_tensorflow.so")).succeeds().text();
-    let theirs: Vec<_> = listed.lines().filter(|line| line.contains("TF_") || line.contains("tensorflow")).collect();
+    let listed = symbols
+        .arg("--dynamic")
+        .arg(build::example("libplugdock_for_tensorflow.so"))
+        .succeeds()
+        .text();
+    let theirs: Vec<_> =
+        listed.lines().filter(|line| line.contains("TF_") || line.contains("tensorflow")).collect();
     assert!(theirs.len() == 1 && theirs[0].ends_with(" T TF_InitPlugin"), "{theirs:?}");
 }

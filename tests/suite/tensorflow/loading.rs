@@ -14,11 +14,20 @@ fn each_layout_is_told_by_its_size() {
         let scratch = Scratch::new();
         demo(&scratch, &[&format!("-DSIZE={size}")]);
         for flag in ["", "--isolate"] {
-            let listed = &run(&scratch, &format!("{flag} plugins --json")).succeeds().json()["plugins"][0];
+            let listed =
+                &run(&scratch, &format!("{flag} plugins --json")).succeeds().json()["plugins"][0];
             assert_eq!((&listed["name"], &listed["schemes"][0]), (&"demo".into(), &"demo".into()));
             assert_mentions(listed["description"].as_str().unwrap(), &[origin]);
-            assert_eq!(run(&scratch, &format!("{flag} cat demo://host/./a/../file")).succeeds().text(), "content");
-            assert_eq!(run(&scratch, &format!("{flag} -o demo.configuration=colour=red cat demo:///file")).succeeds().text(), "1: colour is red");
+            assert_eq!(
+                run(&scratch, &format!("{flag} cat demo://host/./a/../file")).succeeds().text(),
+                "content"
+            );
+            assert_eq!(
+                run(&scratch, &format!("{flag} -o demo.configuration=colour=red cat demo:///file"))
+                    .succeeds()
+                    .text(),
+                "1: colour is red"
+            );
         }
     }
 }
@@ -31,7 +40,8 @@ fn what_it_hands_over_goes_back_to_its_own_allocator_and_its_lines_are_logged() 
     assert_eq!([0, 1].map(|index| listed.json()[index]["kind"].clone()), ["file", "directory"]);
     assert_mentions(&listed.stderr, &["WARN a line with 2", "\n0 blocks are left"]);
     assert!(!listed.stderr.contains('\x1b') && scratch.tree("").len() == 1);
-    run(&scratch, "cat demo:///missing").fails(&["demo:///missing (plugin demo): /missing: No such file"]);
+    run(&scratch, "cat demo:///missing")
+        .fails(&["demo:///missing (plugin demo): /missing: No such file"]);
     run(&scratch, "mkdir demo:///new").fails(&["read-only"]);
 }
 
@@ -52,17 +62,36 @@ fn a_bad_one_is_refused_with_the_reason() {
         (&["-DON_INIT=scheme->name = NULL"], &["null"]),
         (&["-DON_INIT=scheme->name = text(\"no scheme\")"], &["\"no scheme\" is invalid"]),
         (&[second], &["\"second\"", "ABI 1", "0 blocks are left"]),
-        (&[needs_cpp, "-DON_INIT=env(), log_line()"], &["C++ symbols", "tensorflow::Env::Default()", "tsl::internal::LogMessage::~LogMessage()"]),
-        (&["-DDECLARE=void TF_NewGraph(void)", "-DON_INIT=TF_NewGraph()"], &["C functions", "TF_NewGraph"]),
+        (
+            &[needs_cpp, "-DON_INIT=env(), log_line()"],
+            &[
+                "C++ symbols",
+                "tensorflow::Env::Default()",
+                "tsl::internal::LogMessage::~LogMessage()",
+            ],
+        ),
+        (
+            &["-DDECLARE=void TF_NewGraph(void)", "-DON_INIT=TF_NewGraph()"],
+            &["C functions", "TF_NewGraph"],
+        ),
     ] {
         demo(&scratch, flags);
         for flag in ["", "--isolate"] {
-            let refused = run(&scratch, &format!("{flag} plugins")).fails(&[&["cannot load libdemo.so"], words].concat());
+            let refused = run(&scratch, &format!("{flag} plugins"))
+                .fails(&[&["cannot load libdemo.so"], words].concat());
             // For its symbols, it is refused before any of its code runs.
-            assert_eq!(refused.stderr.contains("blocks are left"), !flags[0].contains("DECLARE"), "{}", refused.stderr);
+            assert_eq!(
+                refused.stderr.contains("blocks are left"),
+                !flags[0].contains("DECLARE"),
+                "{}",
+                refused.stderr
+            );
         }
     }
-    scratch.plugdock("plugins --tensorflow-plugin").arg(build::library("posix")).fails(&["exports no TF_InitPlugin"]);
+    scratch
+        .plugdock("plugins --tensorflow-plugin")
+        .arg(build::library("posix"))
+        .fails(&["exports no TF_InitPlugin"]);
     scratch.write("libdemo.so", "text");
     run(&scratch, "plugins").fails(&["not a shared library"]);
 }
@@ -102,7 +131,11 @@ fn an_isolated_one_leaves_the_host_without_the_shim_and_can_be_replaced() -> plu
     let library = demo(&scratch, &["-DON_READ=abort()"]);
     // SAFETY: the tests built it.
     assert!(unsafe { plugdock_tensorflow::load(&host, &library) }?.isolated);
-    assert_fails(host.files().read("demo:///file"), Code::Unavailable, &["(plugin demo)", "SIGABRT"]);
+    assert_fails(
+        host.files().read("demo:///file"),
+        Code::Unavailable,
+        &["(plugin demo)", "SIGABRT"],
+    );
     // SAFETY: as above.
     unsafe { host.replace(demo(&scratch, &[])) }?;
     assert_eq!(host.files().read("demo:///file")?, b"content");
@@ -114,11 +147,30 @@ fn an_isolated_one_leaves_the_host_without_the_shim_and_can_be_replaced() -> plu
 #[cfg_attr(not(has_tree), ignore = "needs the tree that cargo xtask test stages")]
 fn our_own_plugin_for_tensorflow_passes_the_suite_on_the_way_back() {
     let scratch = Scratch::with(&["root/", "kept/file=text", "tree/link -> ../kept"]);
-    let library = format!("{}/lib/libplugdock_for_tensorflow.so", option_env!("PLUGDOCK_TEST_TREE").unwrap_or_default());
-    let through = |line: &str| scratch.plugdock(&format!("--tensorflow-plugin {library} {line}")).env("PLUGDOCK_TF_SCHEMES", "pdfile=file").finish();
+    let library = format!(
+        "{}/lib/libplugdock_for_tensorflow.so",
+        option_env!("PLUGDOCK_TEST_TREE").unwrap_or_default()
+    );
+    let through = |line: &str| {
+        scratch
+            .plugdock(&format!("--tensorflow-plugin {library} {line}"))
+            .env("PLUGDOCK_TF_SCHEMES", "pdfile=file")
+            .finish()
+    };
     let report = through(&format!("check --json --root {}", scratch.uri("pdfile", "root"))).json();
-    assert!(report["ok"] == true && report["passed"].as_u64() >= Some(340), "{:#?}", cases(&report, "failed"));
+    assert!(
+        report["ok"] == true && report["passed"].as_u64() >= Some(340),
+        "{:#?}",
+        cases(&report, "failed")
+    );
     // TensorFlow's interface cannot tell a link from what it leads to.
-    through(&format!("rm -r {}", scratch.uri("pdfile", "tree"))).expect(0, &[]);
+    let [tree, moved, file, alias] =
+        ["tree", "moved", "kept/file", "root/../kept/file"].map(|name| scratch.uri("pdfile", name));
+    through(&format!("mv {tree} {moved}")).expect(0, &[]);
+    through(&format!("rm -r {moved}")).expect(0, &[]);
+    for verb in ["cp", "mv"] {
+        through(&format!("-o pdfile.directories=false {verb} {alias} {file}"))
+            .expect(1, &["the same file"]);
+    }
     assert_eq!(scratch.tree(""), ["kept/file=text", "root/"]);
 }

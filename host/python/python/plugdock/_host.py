@@ -171,7 +171,9 @@ def _known() -> MutableMapping[str, Host]:
     return _pickled
 
 
-def _restore(cls: type[Host], token: str, settings: dict[str, Any], libraries: dict[str, bool]) -> Host:
+def _restore(
+    cls: type[Host], token: str, settings: dict[str, Any], libraries: dict[str, bool]
+) -> Host:
     """A process has one copy of each host, so that a worker's tasks share its cache."""
     host = _known().get(token)
     if host is None:

@@ -84,14 +84,9 @@ pub(super) struct OpenWriter {
 
 impl OpenWriter {
     fn step(&self, step: OnCell) -> Result<()> {
+        let (Some(step), Open { file, instance }) = (step, &self.open) else { return Ok(()) };
         // SAFETY: the file is open.
-        step.map_or(Ok(()), |step| {
-            self.open
-                .instance
-                .tables
-                .statuses
-                .call(|status| unsafe { step(self.open.file.cell, status) })
-        })
+        instance.tables.statuses.call(|status| unsafe { step(file.cell, status) })
     }
 }
 

@@ -1,5 +1,4 @@
-//! Our trait over one of TensorFlow's filesystems. Copying and patterns are left to the host, whose own never
-//! empties a file that is copied onto itself.
+//! Our trait over one of TensorFlow's filesystems. Copying and patterns are left to the host.
 
 use super::file::{self, Open, OpenWriter, Owned, breach, entry};
 use super::tables::Tables;
@@ -136,12 +135,28 @@ impl Adapted {
         Ok(Open { file, instance: self.instance.clone() })
     }
 
+    fn rename_any(&self, from: Path, to: Path) -> Result<()> {
+        let (rename, from, to) =
+            (entry(self.table.rename_file)?, self.translate(from)?, self.translate(to)?);
+        // SAFETY: the filesystem is alive, and the paths outlive the call.
+        self.call(|cell, status| unsafe { rename(cell, from.as_ptr(), to.as_ptr(), status) })
+    }
+
     /// Some open any name, and fail only at the first read.
     fn check_is_file(&self, call: &Call, path: Path) -> Result<Option<u64>> {
         match self.stat(call, path) {
             Err(error) if error.code() == Code::Unimplemented => Ok(None),
             Ok(found) if found.is_dir() => Err(misplaced("it is a directory")),
             found => Ok(found?.size()),
+        }
+    }
+
+    /// Its metadata has no identity, so the host cannot tell two names of one file, and would empty it.
+    fn check_differ(&self, from: Path, to: Path) -> Result<()> {
+        let [from, to] = [self.translate(from)?, self.translate(to)?];
+        match from == to || self.has_directories && clean(from.as_bytes()) == clean(to.as_bytes()) {
+            true => Err(misplaced("they are the same file")),
+            false => Ok(()),
         }
     }
 
@@ -309,15 +324,27 @@ impl Filesystem for Adapted {
     }
 
     fn rename(&self, call: &Call, from: Path, to: Path, existing: OnExisting) -> Result<()> {
-        let rename = entry(
+        entry(
             self.table
                 .rename_file
                 .filter(|_| self.has_directories && existing == OnExisting::Replace),
         )?;
         self.check_is_file(call, from)?;
-        let (from, to) = (self.translate(from)?, self.translate(to)?);
-        // SAFETY: the filesystem is alive, and the paths outlive the call.
-        self.call(|cell, status| unsafe { rename(cell, from.as_ptr(), to.as_ptr(), status) })
+        self.rename_any(from, to)
+    }
+
+    fn copy(&self, _: &Call, from: Path, to: Path, _: Durability) -> Result<()> {
+        self.check_differ(from, to).and(Err(Code::Unimplemented.into()))
+    }
+
+    /// Some plugins can rename a directory, which leaves the links in it as they are.
+    fn move_path(&self, call: &Call, from: Path, to: Path) -> Result<()> {
+        let is_dir = self.stat(call, from).is_ok_and(|found| found.is_dir());
+        let is_free = || self.stat(call, to).is_err_and(|error| error.code() == Code::NotFound);
+        if self.has_directories && is_dir && is_free() && self.rename_any(from, to).is_ok() {
+            return Ok(());
+        }
+        self.stat(call, from).and(self.check_differ(from, to)).and(Err(Code::Unimplemented.into()))
     }
 
     fn map(&self, call: &Call, path: Path) -> Result<Region> {

@@ -48,7 +48,10 @@ pub(super) fn check(needed: &[String], runtime: &Runtime) -> Result<()> {
     if missing.is_empty() {
         Ok(())
     } else {
-        Err(lacking("C functions that neither TensorFlow nor its stand-in has in this process", &missing))
+        Err(lacking(
+            "C functions that neither TensorFlow nor its stand-in has in this process",
+            &missing,
+        ))
     }
 }
 

@@ -9,8 +9,9 @@ use plugdock::{Code, File, Region, Result};
 use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-/// A read is done in pieces that grow from the first size to the second.
-const PIECES: [usize; 2] = [1 << 20, 8 << 20];
+/// A read is done in pieces that stay in the processor's cache between being cleared and filled.
+const PIECE: usize = 1 << 20;
+const HUGE_PAGE: usize = 2 << 20;
 
 pub(super) fn caught<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work))
@@ -58,11 +59,11 @@ unsafe fn give_names(out: Names, names: Vec<Vec<u8>>) -> Result<c_int> {
 /// Declares entries that end in a status. `$this` is what the first cell holds, and `$failed` is returned
 /// after an error.
 macro_rules! entries {
-    ($this:ident: $target:ty; $(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty | $failed:literal)? $body:block)*) => {$(
+    ($this:ident = $borrow:ident::<$inner:ty>; $(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty | $failed:literal)? $body:block)*) => {$(
         unsafe extern "C" fn $name(cell: Cell, $($argument: $type,)* status: Status) $(-> $result)? {
             // SAFETY: see the top of this file.
             let _outcome = unsafe {
-                let $this: $target = std::mem::transmute::<*mut std::ffi::c_void, $target>(*cell);
+                let $this = (*cell).cast::<$inner>().$borrow().unwrap_unchecked();
                 reporting(status, || $body)
             };
             $(_outcome.unwrap_or($failed))?
@@ -71,7 +72,7 @@ macro_rules! entries {
 }
 
 entries! {
-    scheme: &'static Scheme;
+    scheme = as_ref::<Scheme>;
 
     fn new_random_access_file(path: Text, out: Cell) {
         scheme.files.open(scheme.uri(bytes(path))).map(|file| fill(out, file))
@@ -108,16 +109,16 @@ entries! {
         scheme.files.copy(scheme.uri(bytes(from)), scheme.uri(bytes(to)))
     }
     fn path_exists(path: Text) {
-        scheme.stat(bytes(path)).map(drop)
+        scheme.files.stat(scheme.uri(bytes(path))).map(drop)
     }
     fn stat(path: Text, out: *mut Statistics) {
         scheme.stat(bytes(path)).map(|statistics| out.write(statistics))
     }
     // The header asks for OK on a file, but TensorFlow looks only at the status, and its tests expect this one.
     fn is_directory(path: Text) -> bool | false {
-        match scheme.stat(bytes(path))?.is_directory {
-            0 => Err(Code::FailedPrecondition.because(format!("{} is not a directory", scheme.uri(bytes(path))))),
-            _ => Ok(true),
+        match scheme.files.stat(scheme.uri(bytes(path)))?.is_dir() {
+            false => Err(Code::FailedPrecondition.because(format!("{} is not a directory", scheme.uri(bytes(path))))),
+            true => Ok(true),
         }
     }
     fn get_file_size(path: Text) -> i64 | -1 {
@@ -135,7 +136,7 @@ entries! {
 }
 
 entries! {
-    writer: &mut Writer;
+    writer = as_mut::<Writer>;
 
     fn append(data: *const u8, len: usize) {
         writer.append(if len == 0 { &[] } else { std::slice::from_raw_parts(data, len) })
@@ -177,6 +178,16 @@ unsafe extern "C" fn flush_caches(cell: Cell) {
     caught(|| unsafe { inside::<Scheme>(cell) }.flush_caches()).unwrap_or_else(complain);
 }
 
+/// TensorFlow maps its buffer anew for each large read, and faulting that in costs more than filling it.
+fn ask_for_huge_pages(start: *mut u8, len: usize) {
+    let skipped = start.align_offset(HUGE_PAGE);
+    let whole = len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if whole >= 8 * HUGE_PAGE {
+        // SAFETY: the advice changes no content, and a refusal does no harm.
+        unsafe { libc::madvise(start.wrapping_add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+    }
+}
+
 unsafe extern "C" fn read(
     cell: Cell,
     offset: u64,
@@ -189,8 +200,10 @@ unsafe extern "C" fn read(
     // SAFETY: see the top of this file; the buffer has room for `len` bytes.
     let outcome = caught(|| unsafe {
         loop {
-            let (start, wanted) =
-                (buffer.add(filled), (len - filled).min(filled.clamp(PIECES[0], PIECES[1])));
+            if filled == PIECE {
+                ask_for_huge_pages(buffer.add(filled), len - filled);
+            }
+            let (start, wanted) = (buffer.add(filled), (len - filled).min(PIECE));
             if wanted == 0 {
                 return Ok(());
             }

@@ -3,6 +3,7 @@
 //! An object store has neither, so there each flush publishes the whole file again. A file that is only closed
 //! streams straight to the store, and needs no local copy.
 
+use plugdock::sdk::Process;
 use plugdock::{Capabilities, Code, Durability, Error, FileWriter, Files, Result, Uri, WriteMode};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
@@ -13,6 +14,7 @@ pub(super) struct Writer {
     files: Files,
     uri: Uri,
     state: State,
+    opened_in: Process,
 }
 
 enum State {
@@ -29,21 +31,33 @@ enum State {
 }
 
 impl Writer {
+    fn new(files: &Files, uri: Uri, state: State) -> Self {
+        Self { files: files.clone(), uri, state, opened_in: Process::current() }
+    }
+
+    /// A forked child would publish an old content over its parent's.
+    fn check_process(&self) -> Result<()> {
+        match self.opened_in.is_current() {
+            true => Ok(()),
+            false => {
+                Err(Code::FailedPrecondition
+                    .because(format!("{} was opened before a fork", self.uri)))
+            }
+        }
+    }
+
     pub(super) fn create(files: &Files, uri: Uri) -> Result<Self> {
         let state = match files.capabilities(&uri)?.contains(Capabilities::FLUSH) {
             true => State::Direct(files.create(&uri, WriteMode::Truncate)?),
             false => State::Streaming(files.overwrite(&uri)?),
         };
-        Ok(Self { files: files.clone(), uri, state })
+        Ok(Self::new(files, uri, state))
     }
 
     pub(super) fn append_to(files: &Files, uri: Uri) -> Result<Self> {
         if files.capabilities(&uri)?.contains(Capabilities::APPEND | Capabilities::FLUSH) {
-            return Ok(Self {
-                state: State::Direct(files.create(&uri, WriteMode::Append)?),
-                files: files.clone(),
-                uri,
-            });
+            let writer = files.create(&uri, WriteMode::Append)?;
+            return Ok(Self::new(files, uri, State::Direct(writer)));
         }
         let len = match files.stat(&uri) {
             Err(error) if error.code() == Code::NotFound => return Self::create(files, uri),
@@ -54,10 +68,11 @@ impl Writer {
             found => found?.size(),
         };
         let len = len.map_or_else(|| io::copy(&mut files.open(&uri)?, &mut io::sink()), Ok)?;
-        Ok(Self { files: files.clone(), uri, state: State::Published(len) })
+        Ok(Self::new(files, uri, State::Published(len)))
     }
 
     pub(super) fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.check_process()?;
         match &mut self.state {
             State::Direct(writer) | State::Streaming(writer) => writer.append(bytes),
             State::Over(reason) => Err(reason.clone()),
@@ -107,24 +122,28 @@ impl Writer {
     pub(super) fn flush(&mut self) -> Result<()> {
         match &mut self.state {
             State::Direct(writer) => Ok(writer.flush()?),
-            _ => self.publish(Durability::Eventual),
+            _ => self.publish(),
         }
     }
 
     pub(super) fn sync(&mut self) -> Result<()> {
         match &mut self.state {
             State::Direct(writer) => writer.sync(),
-            _ => self.publish(Durability::Durable),
+            _ => self.publish(),
         }
     }
 
     pub(super) fn close(&mut self) -> Result<()> {
-        let outcome = self.publish(Durability::Eventual);
+        let outcome = self.publish();
         self.end(outcome)
     }
 
     pub(super) fn close_if_open(mut self) -> Result<()> {
-        if matches!(self.state, State::Over(_)) { Ok(()) } else { self.close() }
+        if matches!(self.state, State::Over(_)) || !self.opened_in.is_current() {
+            Ok(())
+        } else {
+            self.close()
+        }
     }
 
     fn end(&mut self, outcome: Result<()>) -> Result<()> {
@@ -133,27 +152,39 @@ impl Writer {
         outcome
     }
 
-    fn publish(&mut self, durability: Durability) -> Result<()> {
-        match std::mem::replace(&mut self.state, State::Published(0)) {
-            State::Direct(writer) => writer.commit().or_else(|error| self.end(Err(error))),
+    /// What has to be published is made durable too, since a later `sync` would find nothing left to do.
+    fn publish(&mut self) -> Result<()> {
+        self.check_process()?;
+        let after_a_panic = State::Over(Code::Internal.because("an earlier flush did not finish"));
+        match std::mem::replace(&mut self.state, after_a_panic) {
+            State::Direct(writer) => writer.commit(),
             State::Streaming(mut writer) => {
-                match writer.tell().and_then(|len| writer.commit_with(durability).map(|()| len)) {
-                    Ok(len) => Ok(self.state = State::Published(len)),
+                match writer
+                    .tell()
+                    .and_then(|len| writer.commit_with(Durability::Durable).map(|()| len))
+                {
+                    Ok(len) => {
+                        self.state = State::Published(len);
+                        Ok(())
+                    }
                     failed => self.end(failed.map(drop)),
                 }
             }
             // After a failure the copy is still whole, so the next flush tries again.
             State::Copied { copy, len, is_published: false } => {
-                let outcome = self.upload(&copy, len, durability);
+                let outcome = self.upload(&copy, len);
                 self.state = State::Copied { copy, len, is_published: outcome.is_ok() };
                 outcome
             }
             State::Over(reason) => self.end(Err(reason)),
-            published => Ok(self.state = published),
+            published => {
+                self.state = published;
+                Ok(())
+            }
         }
     }
 
-    fn upload(&self, copy: &std::fs::File, len: u64, durability: Durability) -> Result<()> {
+    fn upload(&self, copy: &std::fs::File, len: u64) -> Result<()> {
         let (mut writer, mut buffer) =
             (self.files.overwrite(&self.uri)?, vec![0; PIECE.min(len as usize)]);
         for offset in (0..len).step_by(PIECE) {
@@ -161,6 +192,6 @@ impl Writer {
             copy.read_exact_at(piece, offset)?;
             writer.append(piece)?;
         }
-        writer.commit_with(durability)
+        writer.commit_with(Durability::Durable)
     }
 }
