@@ -1,4 +1,4 @@
-"""The Python package beside its peers: embedding.py start|op|upload|parquet"""
+"""The Python package beside its peers: embedding.py start|op|training|upload|parquet"""
 
 import os
 import statistics
@@ -57,6 +57,51 @@ def op() -> None:
             "PyTorch": timer(peer, a=theirs, lib=torch),
         }
         compare(mine, 11, contenders)
+
+
+def training() -> None:
+    """The example's own step. What the pixels are changes no time, so they are random."""
+    import runpy
+
+    import numpy
+    import plugdock
+    import torch
+
+    example = runpy.run_path(os.path.join(os.path.dirname(__file__), "../../examples/digits.py"))
+    host, random, first = plugdock.Host(), numpy.random.default_rng(0), example["first_weights"]()
+    batch = (
+        random.random((example["BATCH"], 64), "float32"),
+        random.integers(10, size=example["BATCH"]),
+    )
+    our_batch, (images, labels) = [host.tensor(part) for part in batch], map(torch.tensor, batch)
+
+    def ours(count: int) -> None:
+        weights = {name: host.tensor(array) for name, array in first.items()}
+        for _ in range(count):
+            weights, _ = example["step"](host, weights, *our_batch)
+
+    def theirs(count: int) -> None:
+        weights = [torch.tensor(array, requires_grad=True) for array in first.values()]
+        for _ in range(count):
+            hidden = torch.addmm(weights[1], images, weights[0]).relu()
+            scores = torch.addmm(weights[3], hidden, weights[2])
+            gradients = torch.autograd.grad(
+                torch.nn.functional.cross_entropy(scores, labels), weights
+            )
+            with torch.no_grad():
+                for weight, gradient in zip(weights, gradients, strict=True):
+                    weight.sub_(gradient, alpha=example["RATE"])
+
+    def timer(steps: Callable[[int], None], threads: int = 2) -> float:
+        torch.set_num_threads(threads)
+        return timeit.timeit(partial(steps, 200), number=1) / 200
+
+    contenders: dict[str, Callable[[], float]] = {
+        "plugdock": partial(timer, ours),
+        "PyTorch": partial(timer, theirs),
+        "PyTorch on one thread": partial(timer, theirs, 1),
+    }
+    compare("A training step", 21, contenders)
 
 
 def upload() -> None:

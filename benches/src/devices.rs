@@ -64,7 +64,7 @@ impl Drop for Peer {
 }
 
 #[allow(unsafe_code)]
-fn cpu(bench: &Bench, threads: usize) -> Result<(Host, Device)> {
+pub(crate) fn cpu(bench: &Bench, threads: usize) -> Result<(Host, Device)> {
     let host = Host::builder().option("cpu.threads", threads).build()?;
     // SAFETY: they were just built.
     unsafe { host.discover([bench.dist.join("lib/plugdock")]) };

@@ -6,6 +6,7 @@ mod cloud;
 mod copies;
 mod devices;
 mod discovery;
+mod graphs;
 mod measure;
 #[path = "../null/src/null.rs"]
 mod null;
@@ -53,6 +54,8 @@ const ALL: &[(&str, Benchmark)] = &[
     ("device-arrays-f64", devices::arrays_f64),
     ("device-arrays-one-thread", devices::arrays_on_one_thread),
     ("device-minilm", devices::minilm),
+    ("graph-loop", graphs::loop_memory),
+    ("graph-node", graphs::node),
     ("wire-read", wire::isolated_read),
     ("wire-stat", wire::isolated_call),
     ("wire-chain", wire::remote_chain),
@@ -61,8 +64,11 @@ const ALL: &[(&str, Benchmark)] = &[
     ("cloud-memory", cloud::memory),
     ("python-start", python::start),
     ("python-op", python::op),
+    ("python-training", python::training),
     ("python-parquet", python::parquet),
     ("tensorflow-records", python::tfrecords),
+    // Last, since the children of a process that has held much are counted as large.
+    ("graph-chain", graphs::chain),
 ];
 
 fn main() -> Result<()> {

@@ -23,6 +23,10 @@ pub(crate) fn op(bench: &Bench) -> Result<()> {
     run(bench, String::new(), "op")
 }
 
+pub(crate) fn training(bench: &Bench) -> Result<()> {
+    run(bench, String::new(), "training")
+}
+
 pub(crate) fn parquet(bench: &Bench) -> Result<()> {
     let server = minio(bench);
     run(bench, server.url(), "upload")?;

@@ -7,6 +7,7 @@ mod cuda;
 mod devices;
 mod embedding;
 mod files;
+mod graph;
 mod isolation;
 mod loading;
 mod posix;

@@ -101,6 +101,10 @@ fn lint() -> Result<()> {
         "plugdock-sdk",
         "-p",
         "plugdock-wire",
+        "-p",
+        "plugdock-graph",
+        "-p",
+        "plugdock-tensorflow",
     ])
     .env("RUSTDOCFLAGS", "-D warnings")
     .run()?;

@@ -22,7 +22,7 @@ pub struct TensorSpec<'a> {
 
 impl<'a> TensorSpec<'a> {
     /// A dense, row-major tensor of this type and shape.
-    pub fn new(dtype: DType, shape: &'a [usize]) -> Self {
+    pub const fn new(dtype: DType, shape: &'a [usize]) -> Self {
         Self { dtype, shape }
     }
 

@@ -34,6 +34,10 @@ typedef struct PlugdockTensorHandle PlugdockTensorHandle;
 typedef struct PlugdockOp PlugdockOp;
 typedef struct PlugdockExecutor PlugdockExecutor;
 typedef struct PlugdockScope PlugdockScope;
+typedef struct PlugdockGraph PlugdockGraph;
+typedef struct PlugdockValue PlugdockValue;
+typedef struct PlugdockPlan PlugdockPlan;
+typedef struct PlugdockTape PlugdockTape;
 
 // ====================================================================================================
 // Errors and the version.
@@ -386,6 +390,14 @@ PlugdockCode plugdock_op_set_string(PlugdockOp *op, const char *name, const char
 
 PlugdockCode plugdock_op_set_dtype(PlugdockOp *op, const char *name, PlugdockDType value);
 
+// Points `data` at an attribute, for as long as that is not set again: at `count` of `int64_t`, of `double`, of
+// `char` with no NUL after them, or of `PlugdockDType`. `kind` is a `PLUGDOCK_ATTRIBUTE_*`, and tells which.
+PlugdockCode plugdock_op_get(const PlugdockOp *op,
+                             const char *name,
+                             uint32_t *kind,
+                             const void **data,
+                             size_t *count);
+
 // Asks for this device, whatever the scope and the inputs say.
 PlugdockCode plugdock_op_set_device(PlugdockOp *op, const PlugdockDevice *device);
 
@@ -431,6 +443,176 @@ PlugdockCode plugdock_scope_placement(const PlugdockHost *host,
 
 // Ends a scope, and frees it. Only the thread that opened it can.
 PlugdockCode plugdock_scope_end(PlugdockScope *scope);
+
+// ====================================================================================================
+// Graphs: placeholders, constants, ops and loops, each checked as it is added. A value is one output of a node.
+// Any number of threads may add to one graph.
+// ====================================================================================================
+
+// Builds one part of a loop in `graph`, from its variables and any value of the graphs around it. It is only lent
+// its arguments. It puts new handles in `results`, which are freed for it, also if it fails: one for a condition,
+// and `count` for a body.
+typedef PlugdockCode (*PlugdockLoopPart)(void *user,
+                                         const PlugdockGraph *graph,
+                                         PlugdockValue *const *variables,
+                                         size_t count,
+                                         PlugdockValue **results);
+
+// Makes an empty graph.
+PlugdockCode plugdock_graph_new(const PlugdockHost *host, PlugdockGraph **graph);
+
+// Makes another handle to the same graph, through which the names of new nodes start with `scope/`.
+PlugdockCode plugdock_graph_scoped(const PlugdockGraph *graph, const char *scope, PlugdockGraph **view);
+
+// Likewise, for one node with this name. Any other is named after its op.
+PlugdockCode plugdock_graph_named(const PlugdockGraph *graph, const char *name, PlugdockGraph **view);
+
+// Likewise, for nodes that sit on a device.
+PlugdockCode plugdock_graph_on(const PlugdockGraph *graph,
+                               const PlugdockDevice *device,
+                               PlugdockGraph **view);
+
+// How many nodes it has, counting a loop as one.
+PlugdockCode plugdock_graph_node_count(const PlugdockGraph *graph, size_t *count);
+
+// Makes a handle to the value with this whole name.
+PlugdockCode plugdock_graph_find(const PlugdockGraph *graph, const char *name, PlugdockValue **value);
+
+// Adds a value that each run is fed.
+PlugdockCode plugdock_graph_placeholder(const PlugdockGraph *graph,
+                                        PlugdockDType dtype,
+                                        const size_t *shape,
+                                        size_t rank,
+                                        PlugdockValue **value);
+
+// Adds a value that is always this tensor.
+PlugdockCode plugdock_graph_constant(const PlugdockGraph *graph,
+                                     const PlugdockTensorHandle *tensor,
+                                     PlugdockValue **value);
+
+// Adds a standard op, and makes handles to its first `output_count` outputs.
+PlugdockCode plugdock_graph_add(const PlugdockGraph *graph,
+                                const PlugdockOp *op,
+                                PlugdockValue *const *inputs,
+                                size_t input_count,
+                                PlugdockValue **outputs,
+                                size_t output_count);
+
+// Adds a plugin's own op, with the type, the shape and the rank of each of its outputs. Each run checks them.
+PlugdockCode plugdock_graph_add_declared(const PlugdockGraph *graph,
+                                         const PlugdockOp *op,
+                                         PlugdockValue *const *inputs,
+                                         size_t input_count,
+                                         const PlugdockDType *dtypes,
+                                         const size_t *const *shapes,
+                                         const size_t *ranks,
+                                         PlugdockValue **outputs,
+                                         size_t output_count);
+
+// Adds a loop over `count` variables, and makes handles to their last values. It calls `condition` and `body` once
+// each. The loop ends when the condition is false, or after `limit` iterations, which may be `UINT64_MAX`.
+PlugdockCode plugdock_graph_while(const PlugdockGraph *graph,
+                                  PlugdockValue *const *initial,
+                                  size_t count,
+                                  PlugdockLoopPart condition,
+                                  PlugdockLoopPart body,
+                                  void *user,
+                                  uint64_t limit,
+                                  PlugdockValue **outputs);
+
+// Frees this handle. The values and the plans that were made through it go on working.
+void plugdock_graph_free(PlugdockGraph *graph);
+
+// A value's type, and its dimensions, which last as long as the handle.
+PlugdockCode plugdock_value_spec(const PlugdockValue *value,
+                                 PlugdockDType *dtype,
+                                 const size_t **shape,
+                                 size_t *rank);
+
+// Writes its name, and a NUL, into `size` bytes. No name needs more than 4,200.
+PlugdockCode plugdock_value_name(const PlugdockValue *value, char *buffer, size_t size);
+
+// Makes another handle to it.
+PlugdockCode plugdock_value_clone(const PlugdockValue *value, PlugdockValue **clone);
+
+void plugdock_value_free(PlugdockValue *value);
+
+// ====================================================================================================
+// Plans: the part of a graph that leads from some feeds to some fetches. Any number of threads may run one at once.
+// ====================================================================================================
+
+// Plans how to get `fetches`, given `feeds`. Any value can be fed.
+PlugdockCode plugdock_plan_new(const PlugdockGraph *graph,
+                               PlugdockValue *const *feeds,
+                               size_t feed_count,
+                               PlugdockValue *const *fetches,
+                               size_t fetch_count,
+                               PlugdockPlan **plan);
+
+// Lets `watcher` cancel each later run. It is asked before each node. No run may be going on.
+PlugdockCode plugdock_plan_set_watcher(PlugdockPlan *plan, PlugdockWatcher watcher, void *user);
+
+// Takes a tensor for each feed, and makes handles to the first `result_count` fetches.
+PlugdockCode plugdock_plan_run(const PlugdockPlan *plan,
+                               PlugdockTensorHandle *const *feeds,
+                               size_t feed_count,
+                               PlugdockTensorHandle **results,
+                               size_t result_count);
+
+void plugdock_plan_free(PlugdockPlan *plan);
+
+// ====================================================================================================
+// Gradients, of the sum of some `ys` with respect to each of some `xs`. One is null for an integer, and where no `y`
+// depends on it. `seeds` has the gradient of each `y`; with a `seed_count` of 0 those are ones.
+// ====================================================================================================
+
+// Adds ops to `graph`, and puts a new handle or null in `results` for each input, as a loop's parts do. `gradients`
+// has that of each output, or null. It is called on any thread.
+typedef PlugdockCode (*PlugdockGradient)(void *user,
+                                         const PlugdockGraph *graph,
+                                         const PlugdockOp *op,
+                                         PlugdockValue *const *inputs,
+                                         size_t input_count,
+                                         PlugdockValue *const *outputs,
+                                         PlugdockValue *const *gradients,
+                                         size_t output_count,
+                                         PlugdockValue **results);
+
+// Makes an empty tape. It keeps what it records until it is freed.
+PlugdockCode plugdock_tape_new(PlugdockTape **tape);
+
+// Records this thread's ops on a tape, and on those of all other such scopes that are open.
+PlugdockCode plugdock_scope_tape(const PlugdockTape *tape, PlugdockScope **scope);
+
+// From now on, ops that use this tensor are recorded.
+PlugdockCode plugdock_tape_watch(const PlugdockTape *tape, const PlugdockTensorHandle *tensor);
+
+// Computes `x_count` gradients.
+PlugdockCode plugdock_tape_gradient(const PlugdockTape *tape,
+                                    PlugdockTensorHandle *const *ys,
+                                    size_t y_count,
+                                    PlugdockTensorHandle *const *xs,
+                                    size_t x_count,
+                                    PlugdockTensorHandle *const *seeds,
+                                    size_t seed_count,
+                                    PlugdockTensorHandle **gradients);
+
+void plugdock_tape_free(PlugdockTape *tape);
+
+// Adds nodes for `x_count` gradients, under the scope `prefix`, which must be new. With "" it is `gradients`,
+// `gradients_1` and so on. A failed call adds nothing.
+PlugdockCode plugdock_graph_add_gradients(const PlugdockGraph *graph,
+                                          PlugdockValue *const *ys,
+                                          size_t y_count,
+                                          PlugdockValue *const *xs,
+                                          size_t x_count,
+                                          PlugdockValue *const *seeds,
+                                          size_t seed_count,
+                                          const char *prefix,
+                                          PlugdockValue **gradients);
+
+// Sets the gradient of a plugin's own op, for all tapes and graphs of this process.
+PlugdockCode plugdock_gradient_register(const char *name, PlugdockGradient gradient, void *user);
 
 // To link a plugin into the program, write PLUGDOCK_DECLARE_PLUGIN(name); outside any function, and then call
 // PLUGDOCK_REGISTER(host, name), which returns a code.

@@ -87,6 +87,46 @@ pub(crate) unsafe fn cleared<'a, T>(data: *mut T, len: usize, name: &str) -> Res
     }
 }
 
+/// An array of handles, none of which may be null. They are cloned, since an array of results may be the same one.
+///
+/// # Safety
+///
+/// As for [`slice`], and each item is null or a live handle.
+pub(crate) unsafe fn handles<T: Clone>(
+    data: *const *mut T,
+    len: usize,
+    name: &str,
+) -> Result<Vec<T>> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        slice(data, len, name)?.iter().map(|item| required(item.as_ref(), name).cloned()).collect()
+    }
+}
+
+pub(crate) fn refs<T>(all: &[T]) -> Vec<&T> {
+    all.iter().collect()
+}
+
+/// Fills `slots` with new handles to the first of `results`, and null for `None`.
+pub(crate) fn hand_over<T>(
+    slots: &mut [*mut T],
+    results: Vec<impl Into<Option<T>>>,
+    what: &str,
+) -> Result<()> {
+    if results.len() < slots.len() {
+        return Err(invalid(format_args!(
+            "{what} has {} outputs, not {}",
+            results.len(),
+            slots.len()
+        )));
+    }
+    for (slot, result) in slots.iter_mut().zip(results) {
+        *slot =
+            result.into().map_or(std::ptr::null_mut(), |result| Box::into_raw(Box::new(result)));
+    }
+    Ok(())
+}
+
 /// Sets a result, which is 0 or null if `make` fails.
 ///
 /// # Safety

@@ -1,6 +1,6 @@
 //! Errors and the version.
 
-use crate::arguments::c_message;
+use crate::arguments::{answered, c_message};
 use plugdock::sdk::abi;
 use plugdock::{Code, Result};
 use std::cell::RefCell;
@@ -27,6 +27,21 @@ pub(crate) fn guarded(body: impl FnOnce() -> Result<()>) -> abi::Code {
         last.replace(Some((c_message(error.message()), error.os_error().unwrap_or(0))))
     });
     error.code().to_raw()
+}
+
+/// Runs a callback that calls us in turn. If it fails, the error of its own last call says why.
+pub(crate) fn passing_on(callback: impl FnOnce() -> abi::Code) -> Result<()> {
+    // Its pointer must last until a call fails, so it is only compared.
+    let (before, code) = (plugdock_error_message(), callback());
+    let message = LAST.try_with(|last| {
+        let last = last.borrow();
+        let fresh = last.as_ref().filter(|(message, _)| message.as_ptr() != before);
+        fresh.map(|(message, _)| message.to_string_lossy().into_owned())
+    });
+    match message.ok().flatten() {
+        Some(message) if code != abi::OK => Err(Code::from_raw(code).because(message)),
+        _ => answered(code),
+    }
 }
 
 /// What went wrong in this thread's last call that failed, or "". It lasts until the next one fails.

@@ -52,7 +52,7 @@ fn this_thread() -> libc::pthread_t {
 /// # Safety
 ///
 /// The header's rules.
-unsafe fn open(
+pub(crate) unsafe fn open(
     scope: *mut *mut OpenScope,
     open: impl FnOnce() -> Result<eager::Scope>,
 ) -> abi::Code {

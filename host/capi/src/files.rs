@@ -51,11 +51,14 @@ pub extern "C" fn plugdock_files_set_timeout(
 /// when it is asked. It is called several times a second, on any thread.
 pub type Watcher = Option<unsafe extern "C" fn(user: *mut c_void, bytes: u64) -> abi::Code>;
 
-struct Watching(unsafe extern "C" fn(*mut c_void, u64) -> abi::Code, UserData);
+pub(crate) struct Watching(
+    pub(crate) unsafe extern "C" fn(*mut c_void, u64) -> abi::Code,
+    pub(crate) UserData,
+);
 
 impl Observer for Watching {
     fn is_cancelled(&self) -> bool {
-        // SAFETY: the caller of `plugdock_files_set_watcher` vouched for both.
+        // SAFETY: whoever set the watcher vouched for both.
         unsafe { self.0(self.1.0, 0) != abi::OK }
     }
 

@@ -5,12 +5,29 @@ use crate::devices::NamedDevice;
 use crate::errors::guarded;
 use plugdock::eager::{self, AnyTensor};
 use plugdock::sdk::abi;
-use plugdock::{Attribute, DType, Device, Result};
+use plugdock::{Attribute, Code, DType, Device, OpRequest, Result};
+use std::ffi::c_void;
+use std::ptr::from_ref;
 
 pub struct OwnedOp {
     name: String,
     attributes: Vec<(String, Attribute)>,
     device: Option<Device>,
+}
+
+impl OwnedOp {
+    pub(crate) fn of(request: &OpRequest) -> Self {
+        let attributes = request.attributes().map(|(name, value)| (name.to_owned(), value.clone()));
+        Self { name: request.name().into(), attributes: attributes.collect(), device: None }
+    }
+
+    pub(crate) fn borrowed(&self) -> eager::Op<'_> {
+        let op = self
+            .attributes
+            .iter()
+            .fold(eager::Op::new(&self.name), |op, (name, value)| op.with(name, value.clone()));
+        self.device.iter().fold(op, eager::Op::on)
+    }
 }
 
 fn set(
@@ -84,6 +101,42 @@ pub extern "C" fn plugdock_op_set_dtype(
     set(op, name, || Ok(DType::from_raw(value).into()))
 }
 
+/// Points `data` at an attribute, for as long as that is not set again: at `count` of `int64_t`, of `double`, of
+/// `char` with no NUL after them, or of `PlugdockDType`. `kind` is a `PLUGDOCK_ATTRIBUTE_*`, and tells which.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_op_get(
+    op: Option<&OwnedOp>,
+    name: Text,
+    kind: *mut u32,
+    data: *mut *const c_void,
+    count: *mut usize,
+) -> abi::Code {
+    guarded(|| {
+        // SAFETY: the header's rules.
+        let (kind, data, count) = unsafe {
+            (cleared(kind, 1, "kind")?, cleared(data, 1, "data")?, cleared(count, 1, "count")?)
+        };
+        let (op, name) = (required(op, "op")?, name.utf8("name")?);
+        (kind[0], data[0], count[0]) = match op.attributes.iter().find(|(other, _)| other == name) {
+            Some((_, Attribute::Int(value))) => (abi::ATTRIBUTE_INT, from_ref(value).cast(), 1),
+            Some((_, Attribute::Float(value))) => (abi::ATTRIBUTE_FLOAT, from_ref(value).cast(), 1),
+            Some((_, Attribute::Ints(values))) => {
+                (abi::ATTRIBUTE_INTS, values.as_ptr().cast(), values.len())
+            }
+            Some((_, Attribute::String(text))) => {
+                (abi::ATTRIBUTE_STRING, text.as_ptr().cast(), text.len())
+            }
+            Some((_, Attribute::DType(dtype))) => (abi::ATTRIBUTE_DTYPE, from_ref(dtype).cast(), 1),
+            _ => {
+                return Err(
+                    Code::NotFound.because(format!("{} has no attribute {name:?}", op.name))
+                );
+            }
+        };
+        Ok(())
+    })
+}
+
 /// Asks for this device, whatever the scope and the inputs say.
 #[unsafe(no_mangle)]
 pub extern "C" fn plugdock_op_set_device(
@@ -109,32 +162,10 @@ pub unsafe extern "C" fn plugdock_op_run(
     guarded(|| {
         // SAFETY: the header's rules. The inputs are taken first, since the two arrays may be one.
         let (inputs, outputs) = unsafe {
-            let inputs = slice(inputs, input_count, "inputs").and_then(|inputs| {
-                inputs
-                    .iter()
-                    .map(|input| required(input.as_ref(), "inputs"))
-                    .collect::<Result<Vec<_>>>()
-            });
-            (inputs, cleared(outputs, output_count, "outputs")?)
+            (handles(inputs, input_count, "inputs"), cleared(outputs, output_count, "outputs")?)
         };
         require!(op);
-        let ready = op
-            .attributes
-            .iter()
-            .fold(eager::Op::new(&op.name), |op, (name, value)| op.with(name, value.clone()));
-        let results = op.device.iter().fold(ready, eager::Op::on).run_all(&inputs?)?;
-        if results.len() < outputs.len() {
-            return Err(invalid(format_args!(
-                "{} has {} outputs, not {output_count}",
-                op.name,
-                results.len()
-            )));
-        }
-        outputs
-            .iter_mut()
-            .zip(results)
-            .for_each(|(slot, result)| *slot = Box::into_raw(Box::new(result)));
-        Ok(())
+        hand_over(outputs, op.borrowed().run_all(&refs(&inputs?))?, &op.name)
     })
 }
 

@@ -1,7 +1,8 @@
 //! Calling into plugins: without the GIL, and watching for Ctrl-C.
 
 use crate::{errors, logs};
-use plugdock::{Files, Observer, Result};
+use plugdock::sdk::Call;
+use plugdock::{Code, Files, Observer, Result};
 use pyo3::prelude::*;
 use std::cell::Cell;
 use std::ops::Deref;
@@ -51,12 +52,33 @@ pub(crate) fn on_files<T: Send>(
     work: impl FnOnce() -> Result<T> + Send,
 ) -> PyResult<T> {
     logs::refresh(py)?;
-    WATCH.set(Watch::Since(Instant::now()));
-    let (outcome, watch) = (py.detach(work), WATCH.take());
+    watched(py, work)?.map_err(|error| errors::of_files(py, &error))
+}
+
+/// A call on a graph or a tape, which Ctrl-C cancels, and which may call back through `called_back`.
+pub(crate) fn on_graph<T: Send>(
+    py: Python,
+    work: impl FnOnce(&Call) -> Result<T> + Send,
+) -> PyResult<T> {
+    watched(py, || work(&Call::new().with_observer(&Signals)))?
+        .map_err(|error| errors::of_device(py, &error))
+}
+
+/// An exception in `work` is raised, as it is, by the call that led here.
+pub(crate) fn called_back<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
+    Python::attach(work).map_err(|raised| {
+        WATCH.set(Watch::Interrupted(raised));
+        Code::Aborted.because("a Python function raised an exception")
+    })
+}
+
+fn watched<T: Send>(py: Python, work: impl FnOnce() -> T + Send) -> PyResult<T> {
+    let outer = WATCH.replace(Watch::Since(Instant::now()));
+    let (outcome, watch) = (py.detach(work), WATCH.replace(outer));
     logs::deliver_logs(py)?;
     match watch {
         Watch::Interrupted(raised) => Err(raised),
-        _ => outcome.map_err(|error| errors::of_files(py, &error)),
+        _ => Ok(outcome),
     }
 }
 

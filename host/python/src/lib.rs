@@ -6,12 +6,15 @@ mod device;
 mod dlpack;
 mod errors;
 mod files;
+mod gradients;
+mod graph;
 mod host;
 mod logs;
 mod ops;
 mod streams;
 mod tensor;
 mod tensorflow;
+mod value;
 
 use pyo3::prelude::*;
 use std::ffi::OsString;
@@ -36,6 +39,8 @@ mod _native {
         buffers::Memory,
         device::Device,
         files::Entry,
+        gradients::{Backward, GradientTape, register_gradient},
+        graph::{Graph, Plan},
         host::Host,
         logs::deliver_logs,
         run_command,
@@ -43,6 +48,7 @@ mod _native {
         streams::Writer,
         tensor::Tensor,
         tensorflow::{offer_to_tensorflow, schemes_for_tensorflow},
+        value::Value,
     };
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

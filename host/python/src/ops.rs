@@ -4,9 +4,10 @@ use crate::calls::on_device;
 use crate::tensor::Tensor;
 use plugdock::eager::{self, AnyTensor, Complex32, Op, bf16, f16};
 use plugdock::{Attribute, DType, Device};
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyComplex, PyDict, PyString, PyTuple};
+use pyo3::types::{PyComplex, PyDict, PyFloat, PyInt, PyString, PyTuple};
 use smallvec::SmallVec;
 
 /// From one of our names, one of NumPy's, or a NumPy type.
@@ -35,20 +36,52 @@ fn attribute(name: &str, value: &Bound<PyAny>) -> PyResult<Attribute> {
     }
 }
 
+/// The attributes of the op `name`.
+pub(crate) fn attributes(
+    name: &str,
+    attributes: Option<&Bound<PyDict>>,
+) -> PyResult<Vec<(String, Attribute)>> {
+    let mut named = Vec::new();
+    for (key, value) in attributes.into_iter().flatten() {
+        let key: String = key.extract()?;
+        let value = attribute(&key, &value).map_err(|error| {
+            PyTypeError::new_err(format!(
+                "the attribute `{key}` of {name}: {}",
+                error.value(value.py())
+            ))
+        })?;
+        named.push((key, value));
+    }
+    Ok(named)
+}
+
+pub(crate) fn op_of<'a>(
+    name: &'a str,
+    attributes: &'a [(String, Attribute)],
+    device: Option<&'a Device>,
+) -> Op<'a> {
+    let op = attributes.iter().fold(Op::new(name), |op, (key, value)| op.with(key, value.clone()));
+    device.into_iter().fold(op, Op::on)
+}
+
+/// An op's one output, or else a tuple of them.
+pub(crate) fn one_or_all<'py, T: IntoPyObject<'py>>(
+    py: Python<'py>,
+    mut outputs: impl ExactSizeIterator<Item = T>,
+) -> PyResult<Bound<'py, PyAny>> {
+    match outputs.len() {
+        1 => outputs.next().into_bound_py_any(py),
+        _ => Ok(PyTuple::new(py, outputs)?.into_any()),
+    }
+}
+
 pub(crate) fn run<'py>(
     name: &str,
     inputs: &Bound<'py, PyTuple>,
     device: Option<&Device>,
-    attributes: Option<&Bound<PyDict>>,
+    given: Option<&Bound<PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (py, mut named) = (inputs.py(), Vec::new());
-    for (key, value) in attributes.into_iter().flatten() {
-        let key: String = key.extract()?;
-        let value = attribute(&key, &value).map_err(|error| {
-            PyTypeError::new_err(format!("the attribute `{key}` of {name}: {}", error.value(py)))
-        })?;
-        named.push((key, value));
-    }
+    let (py, named) = (inputs.py(), attributes(name, given)?);
     let tensors = inputs.iter_borrowed().map(|input| {
         let complaint = |_| {
             PyTypeError::new_err(format!(
@@ -60,31 +93,41 @@ pub(crate) fn run<'py>(
     });
     let tensors = tensors.collect::<PyResult<SmallVec<[_; 4]>>>()?;
     let tensors: SmallVec<[_; 4]> = tensors.iter().map(|tensor| &tensor.get().0).collect();
-    let op = named.iter().fold(Op::new(name), |op, (key, value)| op.with(key, value.clone()));
-    let op = device.into_iter().fold(op, Op::on);
-    match <[_; 1]>::try_from(on_device(py, || op.run_all(&tensors))?) {
-        Ok([only]) => Ok(Bound::new(py, Tensor(only))?.into_any()),
-        Err(all) => Ok(PyTuple::new(py, all.into_iter().map(Tensor))?.into_any()),
+    let op = op_of(name, &named, device);
+    one_or_all(py, on_device(py, || op.run_all(&tensors))?.into_iter().map(Tensor))
+}
+
+pub(crate) fn is_number(given: &Bound<PyAny>) -> bool {
+    given.is_instance_of::<PyFloat>()
+        || given.is_instance_of::<PyInt>()
+        || given.is_instance_of::<PyComplex>()
+}
+
+/// `Div` rounds integers, which nobody expects of Python's `/`.
+pub(crate) fn ensure_fractional(dtype: DType) -> PyResult<()> {
+    match dtype.is_float() || dtype == DType::COMPLEX64 {
+        true => Ok(()),
+        false => Err(PyTypeError::new_err(format!(
+            "`/` would round these {dtype}; cast them, or use the op \"Div\""
+        ))),
     }
 }
 
-/// A Python number as a scalar of the type and the device of `like`. It must fit that type.
-pub(crate) fn scalar(number: &Bound<PyAny>, like: &AnyTensor) -> PyResult<AnyTensor> {
+/// A Python number as a scalar of `dtype`, which it must fit.
+pub(crate) fn scalar(number: &Bound<PyAny>, dtype: DType, device: &Device) -> PyResult<AnyTensor> {
     macro_rules! of {
         ($value:expr) => {{
             let value = $value;
-            on_device(number.py(), || {
-                eager::Tensor::scalar(like.device(), value).map(AnyTensor::from)
-            })
+            on_device(number.py(), || eager::Tensor::scalar(device, value).map(AnyTensor::from))
         }};
     }
     let float = |largest: f64| match number.extract::<f64>()? {
         value if value.is_finite() && value.abs() > largest => {
-            Err(PyOverflowError::new_err(format!("{number} does not fit {}", like.dtype())))
+            Err(PyOverflowError::new_err(format!("{number} does not fit {dtype}")))
         }
         value => Ok(value),
     };
-    match like.dtype() {
+    match dtype {
         DType::F64 => of!(number.extract::<f64>()?),
         DType::F32 => of!(float(f32::MAX.into())? as f32),
         DType::F16 => of!(f16::from_f64(float(f16::MAX.into())?)),

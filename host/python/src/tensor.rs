@@ -10,7 +10,7 @@ use plugdock::{Code, Result};
 use pyo3::basic::CompareOp;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyComplex, PyFloat, PyInt, PyTuple};
+use pyo3::types::PyTuple;
 
 #[pyclass(frozen, module = "plugdock")]
 pub(crate) struct Tensor(pub(crate) AnyTensor);
@@ -40,11 +40,9 @@ impl Tensor {
         let (py, scalar) = (other.py(), std::cell::OnceCell::new());
         let other = if let Ok(tensor) = other.cast::<Self>() {
             &tensor.get().0
-        } else if other.is_instance_of::<PyFloat>()
-            || other.is_instance_of::<PyInt>()
-            || other.is_instance_of::<PyComplex>()
-        {
-            ops::scalar(other, &self.0).map(|made| scalar.get_or_init(|| made))?
+        } else if ops::is_number(other) {
+            ops::scalar(other, self.0.dtype(), self.0.device())
+                .map(|made| scalar.get_or_init(|| made))?
         } else if other.hasattr("__array__")? {
             // Left to Python, `==` would say False.
             return Err(PyTypeError::new_err(format!(
@@ -193,11 +191,11 @@ impl Tensor {
     }
 
     fn __truediv__<'py>(&self, other: &Object<'py>) -> PyResult<Object<'py>> {
-        self.ensure_fractional().and_then(|()| self.binary("Div", other, false))
+        ops::ensure_fractional(self.0.dtype()).and_then(|()| self.binary("Div", other, false))
     }
 
     fn __rtruediv__<'py>(&self, other: &Object<'py>) -> PyResult<Object<'py>> {
-        self.ensure_fractional().and_then(|()| self.binary("Div", other, true))
+        ops::ensure_fractional(self.0.dtype()).and_then(|()| self.binary("Div", other, true))
     }
 
     fn __pow__<'py>(&self, other: &Object<'py>, modulus: Option<&Object>) -> PyResult<Object<'py>> {
@@ -251,18 +249,6 @@ impl Tensor {
                     .into_any())
             }
             _ => Ok(result),
-        }
-    }
-}
-
-impl Tensor {
-    /// `Div` rounds integers, which nobody expects of Python's `/`.
-    fn ensure_fractional(&self) -> PyResult<()> {
-        match self.0.dtype() {
-            dtype if dtype.is_float() || dtype == plugdock::DType::COMPLEX64 => Ok(()),
-            dtype => Err(PyTypeError::new_err(format!(
-                "`/` would round these {dtype}; cast them, or use the op \"Div\""
-            ))),
         }
     }
 }

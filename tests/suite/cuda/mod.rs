@@ -15,7 +15,7 @@ mod failures;
 mod ordering;
 mod planted;
 mod ptx;
-mod stand_in;
+pub mod stand_in;
 
 use crate::support::*;
 use plugdock::Host;

@@ -106,15 +106,20 @@ fn the_examples_build_with_pkg_config_and_cmake_and_run_clean() {
     ignore = "needs valgrind, and the tree that cargo xtask test stages"
 )]
 fn every_function_works() {
-    let sources = ["tests/fixtures/capi.c", "examples/embed/embed.c"]
-        .map(|path| std::fs::read_to_string(build::root().join(path)).unwrap());
+    let sources =
+        ["tests/fixtures/capi.c", "tests/fixtures/capi_graphs.c", "examples/embed/embed.c"]
+            .map(|path| std::fs::read_to_string(build::root().join(path)).unwrap());
     declarations()
         .iter()
         .for_each(|[_, name, _]| assert_mentions(&sources.concat(), &[&format!("{name}(")]));
-    let script = format!(
-        "cc -std=c99 {STRICT} -pthread $SOURCE/tests/fixtures/capi.c $(pkg-config --cflags --libs plugdock); {VALGRIND} ./a.out $PREFIX/lib/plugdock"
-    );
-    with_tree(&Scratch::new(), tree(), &script).succeeds();
+    for (source, argument) in
+        [("capi", tree().join("lib/plugdock")), ("capi_graphs", build::library("pair"))]
+    {
+        let script = format!(
+            "cc -std=c99 {STRICT} -pthread $SOURCE/tests/fixtures/{source}.c $(pkg-config --cflags --libs plugdock); {VALGRIND} ./a.out $ARGUMENT"
+        );
+        with_tree(&Scratch::new(), tree(), &script).env("ARGUMENT", argument).succeeds();
+    }
 }
 
 #[test]
@@ -162,13 +167,13 @@ fn each_null_argument_is_an_error_that_names_it() {
                 (Some(handle), 1, _) if handle != "DType" => {
                     (format!("good_{handle}()"), Some(name.into()))
                 }
-                (_, _, "inputs" | "buffers") => (
-                    format!(
-                        "(void *)(void *[]){{{}}}",
-                        if name == "inputs" { "good_TensorHandle()" } else { "room" }
-                    ),
-                    Some(name.into()),
-                ),
+                (Some(array), 2, _) if array.contains("*const") => {
+                    let item = array.split(' ').next().unwrap();
+                    (format!("(void *)(void *[]){{good_{item}()}}"), Some(name.into()))
+                }
+                (_, _, "buffers" | "shapes") => {
+                    ("(void *)(void *[]){room}".into(), Some(name.into()))
+                }
                 (_, _, "shape" | "lens") => ("(void *)(size_t[]){1}".into(), Some(name.into())),
                 _ if text.starts_with("const char *") && !text.contains("**") => {
                     ("\"x\"".into(), Some(name.into()))

@@ -76,9 +76,18 @@ fn the_c_library_is_small_without_the_wire() {
 #[cfg_attr(not(full), ignore = "needs a release build: cargo xtask test --full")]
 fn cargo_installs_from_git() {
     let scratch = Scratch::new();
-    let mut install = build::cargo(scratch.root());
+    let (mut install, target) =
+        (build::cargo(scratch.root()), build::outside_target().join("install-git"));
+    // Cargo would take what it built from an earlier commit for current.
+    for entry in
+        std::fs::read_dir(target.join("release/.fingerprint")).into_iter().flatten().flatten()
+    {
+        if entry.file_name().to_string_lossy().starts_with("plugdock") {
+            std::fs::remove_dir_all(entry.path()).unwrap();
+        }
+    }
     install.args(["install", "--locked", "--git", &repository(), "plugdock-cli", "--root", "."]);
-    install.env("CARGO_TARGET_DIR", build::outside_target().join("install")).succeeds();
+    install.env("CARGO_TARGET_DIR", target).succeeds();
     assert_works(&scratch, "bin/plugdock", "built-in");
 }
 

@@ -42,7 +42,22 @@ fn pytest(endpoint: Option<&str>, file: &str, marker: &str) -> String {
 #[test]
 #[cfg_attr(not(has_package), ignore = "needs the package that cargo xtask test stages")]
 fn hosts_files_and_tensors_work() {
-    pytest(None, "", "not s3 and not abstract and not cluster");
+    pytest(None, "", "not s3 and not abstract and not cluster and not test_reference.py");
+}
+
+#[test]
+#[cfg_attr(not(has_package), ignore = "needs the package that cargo xtask test stages")]
+fn gradients_and_the_digits_example_agree_with_tensorflow() {
+    assert_mentions(&pytest(None, "test_reference.py", ""), &["30 passed"]);
+}
+
+#[test]
+#[cfg_attr(not(has_package), ignore = "needs the package that cargo xtask test stages")]
+fn the_snippets_on_graphs_run() {
+    let scratch = Scratch::new();
+    python_with_package(&scratch)
+        .arg(scratch.write("guide.py", snippets("graphs.md", "python").concat()))
+        .succeeds();
 }
 
 #[test]

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use std::fmt::Write;
 use std::path::Path;
 
-const SECTIONS: [&str; 10] = [
+const SECTIONS: [&str; 13] = [
     "errors",
     "logging",
     "hosts",
@@ -16,10 +16,13 @@ const SECTIONS: [&str; 10] = [
     "tensors",
     "ops",
     "executors",
+    "graphs",
+    "plans",
+    "gradients",
 ];
 
 /// The Rust type behind each opaque handle, and the handle's name after `Plugdock`.
-const HANDLES: [(&str, &str); 11] = [
+const HANDLES: [(&str, &str); 15] = [
     ("HostBuilder", "Options"),
     ("Host", "Host"),
     ("Files", "Files"),
@@ -31,6 +34,10 @@ const HANDLES: [(&str, &str); 11] = [
     ("OwnedOp", "Op"),
     ("Executor", "Executor"),
     ("OpenScope", "Scope"),
+    ("Graph", "Graph"),
+    ("Value", "Value"),
+    ("WatchedPlan", "Plan"),
+    ("Tape", "Tape"),
 ];
 
 /// The text that the header should have.

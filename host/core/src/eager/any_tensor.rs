@@ -14,6 +14,10 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct AnyTensor(State);
 
+/// Tells tensors apart for as long as they last: see [`AnyTensor::id`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TensorId(usize);
+
 #[derive(Clone)]
 enum State {
     /// Made by this copy of the host library.
@@ -76,6 +80,37 @@ impl AnyTensor {
         }
     }
 
+    /// The same for its clones, and for no other tensor while one of them lasts.
+    pub fn id(&self) -> TensorId {
+        TensorId(match &self.0 {
+            State::Ready(handle) => handle.as_raw().addr(),
+            State::Pending(promise) => Arc::as_ptr(promise).addr(),
+        })
+    }
+
+    /// Waits for it, and gives the same data under another id. Recorders take that for a copy.
+    pub fn alias(&self) -> Self {
+        self.recorded(self.rewrapped())
+    }
+
+    fn rewrapped(&self) -> Self {
+        let promise = Promise::new(self.dtype(), self.shape().into(), self.device().clone());
+        promise.keep(self.handle().cloned());
+        Self::pending(Arc::new(promise))
+    }
+
+    /// A device may give an input, or any tensor that it has, as a result.
+    pub(super) fn apart(self) -> Self {
+        if matches!(self.0, State::Ready(_)) { self.rewrapped() } else { self }
+    }
+
+    fn recorded(&self, copy: Self) -> Self {
+        let recorders = scope::recorders();
+        let copy = if recorders.is_empty() { copy } else { copy.apart() };
+        recorders.iter().for_each(|recorder| recorder.copied(self, &copy));
+        copy
+    }
+
     /// Whether an executor has yet to run the op that makes it.
     pub fn is_pending(&self) -> bool {
         matches!(&self.0, State::Pending(promise) if !promise.is_kept())
@@ -103,6 +138,10 @@ impl AnyTensor {
         if self.device() == device {
             return Ok(self.clone());
         }
+        self.copy_to(device).map(|copy| self.recorded(copy))
+    }
+
+    fn copy_to(&self, device: &Device) -> Result<Self> {
         let Some(executor) = scope::queue_for(device)? else {
             return device.copy(self.handle()?).map(Self::ready);
         };

@@ -31,19 +31,23 @@
 mod any_tensor;
 mod element;
 mod executor;
+mod kept;
 mod methods;
 mod op;
 mod placement;
 mod promise;
+mod recorder;
 mod scope;
 mod tensor;
 
-pub use any_tensor::AnyTensor;
+pub use any_tensor::{AnyTensor, TensorId};
 pub use element::Element;
 pub use executor::Executor;
 pub use half::{bf16, f16};
+pub use kept::KeptOp;
 pub use num_complex::Complex32;
 pub use op::Op;
 pub use placement::Placement;
+pub use recorder::Recorder;
 pub use scope::Scope;
 pub use tensor::Tensor;

@@ -24,7 +24,7 @@ type Emit<'a> = &'a mut dyn FnMut(AnyTensor);
 #[derive(Clone, Debug)]
 pub struct Op<'a> {
     name: &'a str,
-    attributes: Vec<(&'a str, Attribute)>,
+    pub(super) attributes: Vec<(&'a str, Attribute)>,
     device: Option<&'a Device>,
 }
 
@@ -47,13 +47,23 @@ impl<'a> Op<'a> {
         Self { device: Some(device), ..self }
     }
 
+    /// Its name.
+    pub fn name(&self) -> &'a str {
+        self.name
+    }
+
+    /// The device that it has asked for.
+    pub fn device(&self) -> Option<&'a Device> {
+        self.device
+    }
+
     /// Runs the op, and gives its first output.
     ///
     /// An asynchronous executor refuses wrong types, shapes and attributes at once, and queues the
     /// rest. Only a plugin's own op, whose outputs the host cannot foresee, is waited for.
     pub fn run(&self, inputs: &[&AnyTensor]) -> Result<AnyTensor> {
         let mut first = None;
-        self.dispatch(inputs, &mut |output| _ = first.get_or_insert(output))?;
+        self.run_each(inputs, &mut |output| _ = first.get_or_insert(output))?;
         first.ok_or_else(|| {
             self.refused(inputs, Code::InvalidArgument.because("it has no output; use `run_all`"))
         })
@@ -62,7 +72,27 @@ impl<'a> Op<'a> {
     /// As [`Op::run`], but gives every output.
     pub fn run_all(&self, inputs: &[&AnyTensor]) -> Result<Vec<AnyTensor>> {
         let mut outputs = Vec::new();
-        self.dispatch(inputs, &mut |output| outputs.push(output)).map(|()| outputs)
+        self.run_each(inputs, &mut |output| outputs.push(output)).map(|()| outputs)
+    }
+
+    #[inline]
+    pub(super) fn run_each(&self, inputs: &[&AnyTensor], emit: Emit) -> Result<()> {
+        if scope::any_is_open() {
+            self.dispatch_in_scope(inputs, emit)
+        } else {
+            self.dispatch(inputs, emit)
+        }
+    }
+
+    fn dispatch_in_scope(&self, inputs: &[&AnyTensor], emit: Emit) -> Result<()> {
+        let (recorders, mut outputs) = (scope::recorders(), Outputs::new());
+        if recorders.is_empty() {
+            return self.dispatch(inputs, emit);
+        }
+        self.dispatch(inputs, &mut |output| outputs.push(output.apart()))?;
+        recorders.iter().for_each(|recorder| recorder.ran(self, inputs, &outputs));
+        outputs.into_iter().for_each(emit);
+        Ok(())
     }
 
     fn dispatch(&self, inputs: &[&AnyTensor], emit: Emit) -> Result<()> {
@@ -177,7 +207,7 @@ fn enqueue(
 /// With `fallback`, an op that the device declines for these very shapes runs on the CPU. Its results
 /// are copied back, since their handles may be out already.
 #[inline(always)]
-fn execute(
+pub(super) fn execute(
     prepared: &Prepared,
     device: &Device,
     inputs: &[&AnyTensor],

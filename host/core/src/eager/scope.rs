@@ -1,8 +1,9 @@
 //! What each thread has asked of its ops.
 
-use super::{Executor, Placement};
+use super::{Executor, Placement, Recorder};
 use crate::devices::CPU;
 use crate::{Device, Host, Result};
+use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ enum Setting {
     Device(Device),
     Placement(Host, Placement),
     Executor(Executor),
+    Recorder(Arc<dyn Recorder>),
 }
 
 thread_local! {
@@ -29,6 +31,11 @@ thread_local! {
 pub struct Scope(u64, PhantomData<*const ()>);
 
 impl Scope {
+    /// Tells `recorder` of this thread's ops and copies. Unlike other scopes, all such that are open count.
+    pub fn recording(recorder: Arc<dyn Recorder>) -> Self {
+        Self::open(Setting::Recorder(recorder))
+    }
+
     fn open(setting: Setting) -> Self {
         let number = NEXT_NUMBER.replace(NEXT_NUMBER.get() + 1);
         OPEN_COUNT.set(OPEN_COUNT.get() + 1);
@@ -82,8 +89,21 @@ impl Executor {
 }
 
 #[inline]
+pub(super) fn any_is_open() -> bool {
+    OPEN_COUNT.get() != 0
+}
+
+pub(super) fn recorders() -> SmallVec<[Arc<dyn Recorder>; 2]> {
+    let pick = |(_, setting): &(u64, Setting)| match setting {
+        Setting::Recorder(recorder) => Some(recorder.clone()),
+        _ => None,
+    };
+    OPEN.try_with(|open| open.borrow().iter().filter_map(pick).collect()).unwrap_or_default()
+}
+
+#[inline]
 fn innermost<T>(pick: impl Fn(&Setting) -> Option<T>) -> Option<T> {
-    if OPEN_COUNT.get() == 0 {
+    if !any_is_open() {
         return None;
     }
     OPEN.try_with(|open| open.borrow().iter().rev().find_map(|(_, setting)| pick(setting)))

@@ -78,6 +78,12 @@ pub fn infer(request: &OpRequest, inputs: &[TensorSpec]) -> Result<Option<Vec<Ou
     Ok(Some(inferred.into_iter().map(|(dtype, shape)| Output { dtype, shape }).collect()))
 }
 
+/// The request as a device would get it: a standard op's is checked, and has its defaults filled in.
+pub fn complete(request: &OpRequest) -> Result<OpRequest> {
+    find(request.name())?
+        .map_or_else(|| Ok(request.clone()), |definition| definition.complete(request))
+}
+
 fn invalid(reason: impl Into<std::borrow::Cow<'static, str>>) -> Error {
     Code::InvalidArgument.because(reason)
 }

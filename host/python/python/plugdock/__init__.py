@@ -3,9 +3,32 @@
 import atexit
 
 from ._host import Host
-from ._native import VERSION, Device, Entry, Tensor, deliver_logs
+from ._native import (
+    VERSION,
+    Backward,
+    Device,
+    Entry,
+    GradientTape,
+    Graph,
+    Plan,
+    Tensor,
+    Value,
+    deliver_logs,
+    register_gradient,
+)
 
-__all__ = ["Device", "Entry", "Host", "Tensor"]
+__all__ = [
+    "Backward",
+    "Device",
+    "Entry",
+    "GradientTape",
+    "Graph",
+    "Host",
+    "Plan",
+    "Tensor",
+    "Value",
+    "register_gradient",
+]
 __version__ = VERSION
 
 atexit.register(deliver_logs)

@@ -1,21 +1,27 @@
 import os
-from collections.abc import Sequence
-from typing import Any, Literal, Self, TypeAlias, final
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Self, TypeAlias, final, overload
 
 from _typeshed import ReadableBuffer, WriteableBuffer
 from typing_extensions import disjoint_base
 
 __all__ = [
     "VERSION",
+    "Backward",
     "Device",
     "Entry",
+    "GradientTape",
+    "Graph",
     "Host",
     "Memory",
+    "Plan",
     "Reader",
     "Tensor",
+    "Value",
     "Writer",
     "deliver_logs",
     "offer_to_tensorflow",
+    "register_gradient",
     "run_command",
     "schemes_for_tensorflow",
 ]
@@ -23,6 +29,7 @@ __all__ = [
 # A `str` or `bytes` is `scheme://authority/path`, or else a local path. A path object is local.
 _Uri: TypeAlias = str | bytes | os.PathLike[str]
 _Operand: TypeAlias = Tensor | int | float | complex
+_Term: TypeAlias = Value | _Operand
 
 VERSION: str
 
@@ -193,6 +200,129 @@ class Tensor:
     def __ge__(self, other: _Operand, /) -> Tensor: ...
     def __eq__(self, other: _Operand, /) -> Tensor: ...  # type: ignore[override]
     def __ne__(self, other: _Operand, /) -> Tensor: ...  # type: ignore[override]
+
+@final
+class GradientTape:
+    """In a `with` block, it records this thread's ops that depend on what it watches."""
+
+    def __new__(cls) -> Self: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_exception: object) -> None: ...
+    def watch(self, *tensors: Tensor | Sequence[Tensor]) -> None: ...
+    @overload
+    def gradient(
+        self,
+        ys: Tensor | Sequence[Tensor],
+        xs: Tensor,
+        seeds: Tensor | Sequence[Tensor] | None = None,
+    ) -> Tensor | None: ...
+    @overload
+    def gradient(
+        self,
+        ys: Tensor | Sequence[Tensor],
+        xs: Sequence[Tensor],
+        seeds: Tensor | Sequence[Tensor] | None = None,
+    ) -> list[Tensor | None]:
+        """Of the sum of `ys`. It is None for an integer, and where no `y` depends on it."""
+
+def register_gradient(op: str, function: Callable[[Backward], Sequence[Value | None]]) -> None:
+    """Sets the gradient of a plugin's own op. `function` gives one, or None, for each input."""
+
+@final
+class Backward:
+    """One op that is being differentiated."""
+
+    @property
+    def graph(self) -> Graph: ...
+    @property
+    def attributes(self) -> dict[str, Any]: ...
+    @property
+    def inputs(self) -> list[Value]: ...
+    @property
+    def outputs(self) -> list[Value]: ...
+    @property
+    def gradients(self) -> list[Value | None]:
+        """That of each output."""
+
+@final
+class Graph:
+    """Placeholders, constants and ops, each checked as it is added."""
+
+    def __new__(cls, host: Host) -> Self: ...
+    def __len__(self) -> int: ...
+    def find(self, name: str) -> Value: ...
+    def scoped(self, scope: str) -> Graph:
+        """The same graph, where the names of new nodes start with `scope/`."""
+    def on(self, device: Device | str) -> Graph:
+        """The same graph, where new nodes sit on this device."""
+    def placeholder(
+        self, dtype: object, shape: Sequence[int] = ..., *, name: str | None = None
+    ) -> Value: ...
+    def constant(self, tensor: Tensor, *, name: str | None = None) -> Value: ...
+    def op(
+        self,
+        op: str,
+        /,
+        *inputs: Value,
+        name: str | None = None,
+        outputs: Sequence[tuple[object, Sequence[int]]] | None = None,
+        **attributes: Any,
+    ) -> Any:
+        """As `Host.op`. A plugin's own op needs the type and the shape of its `outputs`."""
+    def add_gradients(
+        self,
+        ys: Value | Sequence[Value],
+        xs: Sequence[Value],
+        seeds: Value | Sequence[Value] | None = None,
+        prefix: str | None = None,
+    ) -> list[Value | None]: ...
+    def while_loop(
+        self,
+        initial: Sequence[Value],
+        condition: Callable[..., Value],
+        body: Callable[..., Value | Sequence[Value]],
+        *,
+        limit: int | None = None,
+    ) -> list[Value]:
+        """Calls each function once, with a graph of its own and then the variables."""
+    def prepare(self, feeds: Sequence[Value], fetches: Sequence[Value]) -> Plan: ...
+
+@final
+class Plan:
+    def run(self, *feeds: Tensor) -> list[Tensor]: ...
+
+@final
+class Value:
+    """One output of a node. Its operators add nodes."""
+
+    __array_ufunc__: None
+    @property
+    def name(self) -> str: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __bool__(self) -> bool: ...
+    def __neg__(self) -> Value: ...
+    def __abs__(self) -> Value: ...
+    def __pow__(self, other: _Term, modulus: None = None, /) -> Value: ...
+    def __rpow__(self, other: _Term, modulus: None = None, /) -> Value: ...
+    def __add__(self, other: _Term, /) -> Value: ...
+    def __radd__(self, other: _Term, /) -> Value: ...
+    def __sub__(self, other: _Term, /) -> Value: ...
+    def __rsub__(self, other: _Term, /) -> Value: ...
+    def __mul__(self, other: _Term, /) -> Value: ...
+    def __rmul__(self, other: _Term, /) -> Value: ...
+    def __truediv__(self, other: _Term, /) -> Value: ...
+    def __rtruediv__(self, other: _Term, /) -> Value: ...
+    def __matmul__(self, other: _Term, /) -> Value: ...
+    def __rmatmul__(self, other: _Term, /) -> Value: ...
+    def __lt__(self, other: _Term, /) -> Value: ...
+    def __gt__(self, other: _Term, /) -> Value: ...
+    def __le__(self, other: _Term, /) -> Value: ...
+    def __ge__(self, other: _Term, /) -> Value: ...
+    def __eq__(self, other: _Term, /) -> Value: ...  # type: ignore[override]
+    def __ne__(self, other: _Term, /) -> Value: ...  # type: ignore[override]
 
 @final
 class Memory: ...

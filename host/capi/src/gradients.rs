@@ -1,0 +1,173 @@
+//! Gradients, of the sum of some `ys` with respect to each of some `xs`. One is null for an integer, and where no `y`
+//! depends on it. `seeds` has the gradient of each `y`; with a `seed_count` of 0 those are ones.
+
+use crate::arguments::*;
+use crate::errors::guarded;
+use crate::executors::{OpenScope, open};
+use crate::graphs::{lent, results_of};
+use crate::ops::OwnedOp;
+use plugdock::eager::AnyTensor;
+use plugdock::sdk::{Call, abi};
+use plugdock_graph::{Backward, Graph, Tape, Value};
+use std::ffi::c_void;
+
+/// Makes an empty tape. It keeps what it records until it is freed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_tape_new(tape: *mut *mut Tape) -> abi::Code {
+    // SAFETY: the header's rules.
+    guarded(|| unsafe { give_new(tape, "tape", || Ok(Tape::new())) })
+}
+
+/// Records this thread's ops on a tape, and on those of all other such scopes that are open.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_scope_tape(
+    tape: Option<&Tape>,
+    scope: *mut *mut OpenScope,
+) -> abi::Code {
+    // SAFETY: the header's rules.
+    unsafe { open(scope, || required(tape, "tape").map(Tape::record)) }
+}
+
+/// From now on, ops that use this tensor are recorded.
+#[unsafe(no_mangle)]
+pub extern "C" fn plugdock_tape_watch(
+    tape: Option<&Tape>,
+    tensor: Option<&AnyTensor>,
+) -> abi::Code {
+    guarded(|| {
+        require!(tape, tensor);
+        tape.watch(tensor);
+        Ok(())
+    })
+}
+
+/// Computes `x_count` gradients.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_tape_gradient(
+    tape: Option<&Tape>,
+    ys: *const *mut AnyTensor,
+    y_count: usize,
+    xs: *const *mut AnyTensor,
+    x_count: usize,
+    seeds: *const *mut AnyTensor,
+    seed_count: usize,
+    gradients: *mut *mut AnyTensor,
+) -> abi::Code {
+    // SAFETY: the header's rules.
+    guarded(|| unsafe {
+        let (ys, xs, seeds) = (
+            handles(ys, y_count, "ys"),
+            handles(xs, x_count, "xs"),
+            handles(seeds, seed_count, "seeds"),
+        );
+        let (gradients, ys, xs, seeds) =
+            (cleared(gradients, x_count, "gradients")?, ys?, xs?, seeds?);
+        let seeds = (seed_count > 0).then(|| refs(&seeds));
+        let found = required(tape, "tape")?.gradient_with(
+            &Call::new(),
+            &refs(&ys),
+            &refs(&xs),
+            seeds.as_deref(),
+        )?;
+        hand_over(gradients, found, "the tape")
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn plugdock_tape_free(tape: Option<Box<Tape>>) {
+    dispose(tape);
+}
+
+/// Adds nodes for `x_count` gradients, under the scope `prefix`, which must be new. With "" it is `gradients`,
+/// `gradients_1` and so on. A failed call adds nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_graph_add_gradients(
+    graph: Option<&Graph>,
+    ys: *const *mut Value,
+    y_count: usize,
+    xs: *const *mut Value,
+    x_count: usize,
+    seeds: *const *mut Value,
+    seed_count: usize,
+    prefix: Text,
+    gradients: *mut *mut Value,
+) -> abi::Code {
+    // SAFETY: the header's rules.
+    guarded(|| unsafe {
+        let (ys, xs, seeds) = (
+            handles(ys, y_count, "ys"),
+            handles(xs, x_count, "xs"),
+            handles(seeds, seed_count, "seeds"),
+        );
+        let (gradients, ys, xs, seeds) =
+            (cleared(gradients, x_count, "gradients")?, ys?, xs?, seeds?);
+        let (seeds, prefix) = (
+            (seed_count > 0).then(|| refs(&seeds)),
+            Some(prefix.utf8("prefix")?).filter(|prefix| !prefix.is_empty()),
+        );
+        hand_over(
+            gradients,
+            required(graph, "graph")?.add_gradients(
+                &refs(&ys),
+                &refs(&xs),
+                seeds.as_deref(),
+                prefix,
+            )?,
+            "the graph",
+        )
+    })
+}
+
+/// Adds ops to `graph`, and puts a new handle or null in `results` for each input, as a loop's parts do. `gradients`
+/// has that of each output, or null. It is called on any thread.
+pub type Gradient = Option<
+    unsafe extern "C" fn(
+        user: *mut c_void,
+        graph: *const Graph,
+        op: *const OwnedOp,
+        inputs: *const *mut Value,
+        input_count: usize,
+        outputs: *const *mut Value,
+        gradients: *const *mut Value,
+        output_count: usize,
+        results: *mut *mut Value,
+    ) -> abi::Code,
+>;
+
+/// Sets the gradient of a plugin's own op, for all tapes and graphs of this process.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_gradient_register(
+    name: Text,
+    gradient: Gradient,
+    user: *mut c_void,
+) -> abi::Code {
+    guarded(|| {
+        let (name, gradient, user) =
+            (name.utf8("name")?, required(gradient, "gradient")?, UserData(user));
+        plugdock_graph::register_gradient(name, move |backward: &Backward| {
+            let [inputs, outputs] =
+                [backward.inputs(), backward.outputs()].map(|values| lent(values.iter().map(Some)));
+            let (gradients, op, user) = (
+                lent(backward.gradients().iter().map(Option::as_ref)),
+                OwnedOp::of(backward.request()),
+                &user,
+            );
+            // SAFETY: whoever registered it vouched for it, and all that it is lent outlives the call.
+            unsafe {
+                results_of(inputs.len(), |results| {
+                    gradient(
+                        user.0,
+                        backward.graph(),
+                        &op,
+                        inputs.as_ptr(),
+                        inputs.len(),
+                        outputs.as_ptr(),
+                        gradients.as_ptr(),
+                        outputs.len(),
+                        results,
+                    )
+                })
+            }
+        })
+    })
+}
