@@ -3,12 +3,13 @@
 use crate::arguments::{answered, c_message};
 use plugdock::sdk::abi;
 use plugdock::{Code, Result};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 thread_local! {
     static LAST: RefCell<Option<(CString, i32)>> = const { RefCell::new(None) };
+    static FAILURES: Cell<u64> = const { Cell::new(0) };
 }
 
 /// Runs the body of a function, and keeps its error or its panic for this thread.
@@ -22,6 +23,7 @@ pub(crate) fn guarded(body: impl FnOnce() -> Result<()>) -> abi::Code {
             Code::Internal.because(format!("plugdock panicked: {text}"))
         }
     };
+    FAILURES.set(FAILURES.get() + 1);
     // A thread that is ending keeps none.
     let _ = LAST.try_with(|last| {
         last.replace(Some((c_message(error.message()), error.os_error().unwrap_or(0))))
@@ -31,15 +33,13 @@ pub(crate) fn guarded(body: impl FnOnce() -> Result<()>) -> abi::Code {
 
 /// Runs a callback that calls us in turn. If it fails, the error of its own last call says why.
 pub(crate) fn passing_on(callback: impl FnOnce() -> abi::Code) -> Result<()> {
-    // Its pointer must last until a call fails, so it is only compared.
-    let (before, code) = (plugdock_error_message(), callback());
-    let message = LAST.try_with(|last| {
-        let last = last.borrow();
-        let fresh = last.as_ref().filter(|(message, _)| message.as_ptr() != before);
-        fresh.map(|(message, _)| message.to_string_lossy().into_owned())
-    });
+    let (before, code) = (FAILURES.get(), callback());
+    let message =
+        LAST.try_with(|last| Some(last.borrow().as_ref()?.0.to_string_lossy().into_owned()));
     match message.ok().flatten() {
-        Some(message) if code != abi::OK => Err(Code::from_raw(code).because(message)),
+        Some(message) if code != abi::OK && FAILURES.get() != before => {
+            Err(Code::from_raw(code).because(message))
+        }
         _ => answered(code),
     }
 }

@@ -22,7 +22,9 @@ pub(crate) fn nearest<'a>(
 ) -> Option<&'a str> {
     const LONGEST_WORTH_COMPARING: usize = 256;
     let candidates = known.into_iter().filter(|_| given.len() <= LONGEST_WORTH_COMPARING);
-    let (distance, name) =
-        candidates.map(|name| (strsim::osa_distance(given, name), name)).min()?;
+    let distance = |name: &str| {
+        if name.eq_ignore_ascii_case(given) { 0 } else { strsim::osa_distance(given, name) }
+    };
+    let (distance, name) = candidates.map(|name| (distance(name), name)).min()?;
     (distance <= (name.len() / 3).max(1)).then_some(name)
 }

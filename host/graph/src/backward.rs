@@ -1,12 +1,12 @@
 //! The backward pass, for graphs and tapes alike.
 
 use crate::graph::first;
-use crate::node::{Key, Kind, Value, ancestors, is_differentiable, specs};
-use crate::rules::filled;
+use crate::node::{Key, Kind, Node, Value, ancestors, is_differentiable, specs};
 use crate::{Backward, Graph, invalid};
 use plugdock::Result;
 use plugdock::eager::Op;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::Arc;
 
 impl Graph {
     /// Adds nodes for the gradient of the sum of `ys` with respect to each of `xs`. That is `None` for an integer, and
@@ -28,6 +28,27 @@ impl Graph {
     }
 }
 
+/// The nodes that lead from `xs` to `ys`, in order, and the values that have a gradient on the way.
+pub(crate) fn between<'a>(
+    ys: &[&'a Value],
+    xs: &[&Value],
+    follows: impl Fn(&Value) -> bool,
+) -> (Vec<&'a Arc<Node>>, FxHashSet<Key>) {
+    let mut dependent: FxHashSet<Key> =
+        xs.iter().filter(|x| is_differentiable(x.spec().dtype)).map(|x| x.key()).collect();
+    let earliest = dependent.iter().map(|(serial, _)| *serial).min().unwrap_or(u64::MAX);
+    let mut nodes = ancestors(ys, |value| value.node.serial > earliest && follows(value));
+    nodes.retain(|node| {
+        let depends = !matches!(node.kind, Kind::Beside(_))
+            && node.inputs.iter().any(|input| dependent.contains(&input.key()));
+        let outputs = (0..node.output_count())
+            .filter(|index| depends && is_differentiable(node.spec(*index).dtype));
+        dependent.extend(outputs.map(|index| (node.serial, index)));
+        depends
+    });
+    (nodes, dependent)
+}
+
 /// It goes back through the values that `follows` accepts.
 pub(crate) fn propagate(
     graph: &Graph,
@@ -37,24 +58,12 @@ pub(crate) fn propagate(
     follows: impl Fn(&Value) -> bool,
 ) -> Result<Vec<Option<Value>>> {
     check_seeds(ys, seeds)?;
-    let targets: FxHashSet<Key> =
-        xs.iter().filter(|x| is_differentiable(x.spec().dtype)).map(|x| x.key()).collect();
-    let earliest = targets.iter().map(|(serial, _)| *serial).min().unwrap_or(u64::MAX);
-    let mut nodes = ancestors(ys, |value| value.node.serial > earliest && follows(value));
-    let mut dependent = targets.clone();
-    nodes.retain(|node| {
-        let depends = node.inputs.iter().any(|input| dependent.contains(&input.key()));
-        let outputs = (0..node.output_count())
-            .filter(|index| depends && is_differentiable(node.spec(*index).dtype));
-        dependent.extend(outputs.map(|index| (node.serial, index)));
-        depends
-    });
-
+    let (nodes, dependent) = between(ys, xs, follows);
     let mut sums = FxHashMap::default();
     for (index, y) in ys.iter().enumerate().filter(|(_, y)| dependent.contains(&y.key())) {
         let seed = match seeds {
             Some(seeds) => seeds[index].clone(),
-            None => graph.beside(&y.node).add(&filled(y.spec(), 1.0), &[])?,
+            None => graph.beside(&y.node).fill(y.spec(), 1.0, y)?,
         };
         accumulate(graph, &mut sums, y, seed)?;
     }

@@ -2,9 +2,10 @@
 
 use crate::names::{Names, join};
 use crate::node::{Kind, Node, Outputs, Value, Values, next_serial, specs};
+use crate::rules::filled;
 use crate::{invalid, lock};
-use plugdock::eager::{AnyTensor, Op};
-use plugdock::{Code, Device, Host, Result, TensorSpec, ops};
+use plugdock::eager::{AnyTensor, Op, Tensor};
+use plugdock::{Attribute, Code, Device, Host, Result, TensorSpec, ops};
 use smallvec::{SmallVec, smallvec};
 use std::sync::{Arc, Mutex};
 
@@ -190,9 +191,9 @@ impl Graph {
         values: impl IntoIterator<Item = &'a Value>,
     ) -> Result<()> {
         match values.into_iter().find(|value| !self.can_use(value)) {
-            Some(stranger) => {
-                Err(invalid(format!("{stranger:?} is of another graph, or from inside a loop")))
-            }
+            Some(stranger) => Err(invalid(format!(
+                "{stranger:?} is of another graph, or from inside a loop, whose ops must be added to the graph that its function is given"
+            ))),
             None => Ok(()),
         }
     }
@@ -224,15 +225,46 @@ impl Graph {
 
     /// The same graph, for nodes that belong with `node`, in their names and their place.
     pub(crate) fn beside(&self, node: &Node) -> Self {
-        let stem =
-            node.name.rsplit('/').next().filter(|stem| self.names.is_some() && !stem.is_empty());
+        let stem = node
+            .name
+            .rsplit('/')
+            .next()
+            .filter(|stem| self.names.is_some() && (1..=128).contains(&stem.len()));
         let scoped = stem.map_or_else(|| self.clone(), |stem| self.scoped(stem));
         Self { device: node.device.clone().or(scoped.device), ..scoped }
     }
 
-    /// The device for a constant that is made now.
-    pub(crate) fn constants_device(&self) -> Result<Device> {
-        self.device.clone().map_or_else(|| self.host.current_device(), Ok)
+    /// A tensor full of `value`. Unless this graph has a device, it is made where `near` turns out to be.
+    pub(crate) fn fill(
+        &self,
+        spec: TensorSpec,
+        value: impl Into<Attribute>,
+        near: &Value,
+    ) -> Result<Value> {
+        let op = filled(spec, value);
+        match self.device {
+            Some(_) => self.add(&op, &[]),
+            None => self
+                .push(op.name(), Kind::Beside(Some(op.keep([], None))), &[near], specs([spec]))
+                .map(first),
+        }
+    }
+
+    /// The numbers from 0 up, in this shape, likewise.
+    pub(crate) fn count(&self, shape: &[usize], near: &Value) -> Result<Value> {
+        let (len, mut numbers) = (shape.iter().product(), Vec::new());
+        numbers.try_reserve_exact(len).map_err(|_| {
+            Code::ResourceExhausted.because(format!("there is no room to count to {len}"))
+        })?;
+        numbers.extend(0..len as i64);
+        let device = self.device.clone().map_or_else(|| self.host.current_device(), Ok)?;
+        let numbers = self.constant(&*Tensor::new(&device, shape, &numbers)?)?;
+        match self.device {
+            Some(_) => Ok(numbers),
+            None => self
+                .push("Copy", Kind::Beside(None), &[&numbers, near], specs([numbers.spec()]))
+                .map(first),
+        }
     }
 
     /// Lets `build` add nodes under a new scope. They join the graph only if it succeeds.
@@ -257,7 +289,7 @@ impl Graph {
 
 /// Whether there can be such a tensor.
 fn check_spec(spec: TensorSpec) -> Result<()> {
-    let inferred = ops::infer(crate::rules::filled(spec, 0).keep([], None).request(), &[]);
+    let inferred = ops::infer(filled(spec, 0).keep([], None).request(), &[]);
     inferred.map(drop).map_err(|error| error.context(format_args!("no tensor can be {spec}")))
 }
 

@@ -1,6 +1,6 @@
 //! While loops, and their gradients.
 
-use crate::backward::propagate;
+use crate::backward::{between, propagate};
 use crate::node::{Kind, Node, Value, ancestors, specs};
 use crate::plan::evaluate;
 use crate::{Backward, Graph, Plan, Tape, invalid};
@@ -128,23 +128,38 @@ impl Loop {
 
     /// So that an op without a gradient is reported now, and not by a run.
     fn check_differentiable(&self, backward: &Backward) -> Result<()> {
-        let ys: Vec<_> = self
-            .body_results
-            .iter()
-            .zip(backward.gradients())
-            .filter(|(_, gradient)| gradient.is_some())
-            .map(|(y, _)| y)
-            .collect();
-        let xs: Vec<_> = self
-            .body_inputs
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| backward.wants(*index))
-            .map(|(_, x)| x)
-            .collect();
-        let inside = |value: &Value| value.node.graph == self.body_graph.id();
-        propagate(&self.body_graph.without_names(), &ys, &xs, None, inside).map(drop)
+        let (graph, inside) = (self.body_graph.without_names(), |value: &Value| {
+            value.node.graph == self.body_graph.id()
+        });
+        let mut seeded: Vec<_> = backward.gradients().iter().map(Option::is_some).collect();
+        let mut wanted: Vec<_> =
+            (0..self.body_inputs.len()).map(|index| backward.wants(index)).collect();
+        // Both spread from one variable to another, with each iteration.
+        loop {
+            let (before, xs) =
+                ((seeded.clone(), wanted.clone()), chosen(&self.body_inputs, &wanted));
+            let mut found =
+                propagate(&graph, &chosen(&self.body_results, &seeded), &xs, None, inside)?
+                    .into_iter();
+            let (_, dependent) = between(&refs(&self.body_results), &xs, inside);
+            for (index, result) in self.body_results.iter().enumerate() {
+                seeded[index] |= wanted[index] && found.next().flatten().is_some();
+                wanted[index] |= dependent.contains(&result.key());
+            }
+            if before.0 == seeded && before.1 == wanted {
+                return Ok(());
+            }
+        }
     }
+}
+
+fn chosen<'a>(values: &'a [Value], choices: &[bool]) -> Vec<&'a Value> {
+    values
+        .iter()
+        .zip(choices)
+        .filter(|(_, is_chosen)| **is_chosen)
+        .map(|(value, _)| value)
+        .collect()
 }
 
 /// The gradient of a node whose ops are known only when it runs: a loop, or such a gradient. It runs that node

@@ -69,19 +69,22 @@ impl Names {
     /// Keeps an unused scope for nodes that are merged later.
     pub(crate) fn reserve(&mut self, wanted: String, is_exact: bool) -> Result<String> {
         check(&wanted)?;
-        let (mut scope, mut suffix) = (wanted.clone(), 0);
+        let mut scope = wanted.clone();
         while self.nodes.contains_key(&*scope) || !self.scopes.insert(scope.clone()) {
             if is_exact {
                 return Err(taken(&wanted));
             }
-            suffix += 1;
+            let suffix = self.suffixes.entry(wanted.clone()).or_default();
+            *suffix += 1;
             scope = format!("{wanted}_{suffix}");
         }
         Ok(scope)
     }
 
+    /// Its number can then be used again.
     pub(crate) fn release(&mut self, scope: &str) {
         self.scopes.remove(scope);
+        scope.rsplit_once('_').map(|(stem, _)| self.suffixes.remove(stem));
     }
 
     /// Takes all of them, or none.

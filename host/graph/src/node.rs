@@ -32,6 +32,8 @@ pub(crate) enum Kind {
     /// With whether the caller declared its outputs, which are then checked.
     Op(KeptOp, bool),
     Copy,
+    /// A constant on the device of its last input: what an op makes, or else its first input.
+    Beside(Option<KeptOp>),
     Loop(Box<Loop>),
     Pullback(Box<Pullback>),
 }
@@ -107,6 +109,8 @@ impl Node {
 impl Drop for Node {
     fn drop(&mut self) {
         let mut open = std::mem::take(&mut self.inputs);
+        // A loop holds some of its inputs a second time.
+        self.kind = Kind::Source;
         while let Some(value) = open.pop() {
             if let Some(mut last) = Arc::into_inner(value.node) {
                 open.append(&mut last.inputs);

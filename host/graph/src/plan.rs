@@ -201,6 +201,11 @@ pub(crate) fn evaluate(
         Kind::Source | Kind::Copy => {
             emit(inputs[0].to(node.device.as_ref().unwrap_or(inputs[0].device()))?)
         }
+        Kind::Beside(None) => emit(inputs[0].to(inputs[1].device())?),
+        Kind::Beside(Some(op)) => {
+            let _scope = inputs[0].device().scope();
+            op.run(&[], &mut emit)?;
+        }
         Kind::Loop(repeated) => repeated.run(call, inputs)?.into_iter().for_each(emit),
         Kind::Pullback(pullback) => pullback.run(host, call, inputs)?.into_iter().for_each(emit),
     }

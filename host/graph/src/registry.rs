@@ -2,16 +2,18 @@
 
 use crate::loops::Pullback;
 use crate::node::{Kind, Node, Value};
-use crate::{Graph, invalid, lock, rules};
+use crate::{Graph, invalid, rules};
+use arc_swap::ArcSwapOption;
 use plugdock::{Code, OpRequest, Result, ops};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 type Gradients = Vec<Option<Value>>;
 type Function = dyn Fn(&Backward) -> Result<Gradients> + Send + Sync;
 
-static REGISTERED: Mutex<BTreeMap<String, Arc<Function>>> = Mutex::new(BTreeMap::new());
+/// A snapshot, since a fork can leave a lock taken.
+static REGISTERED: ArcSwapOption<BTreeMap<String, Arc<Function>>> = ArcSwapOption::const_empty();
 
 /// Sets the gradient of a plugin's own op, for all tapes and graphs of this process.
 ///
@@ -24,9 +26,12 @@ pub fn register_gradient(
     if !op.contains('.') {
         return Err(invalid(format!("{op:?} is not a plugin's own op, whose name has a dot")));
     }
-    let earlier = lock(&REGISTERED).insert(op.into(), Arc::new(function));
-    // Only now: its destructor is the caller's code.
-    drop(earlier);
+    let function: Arc<Function> = Arc::new(function);
+    REGISTERED.rcu(|all| {
+        let mut all = all.as_deref().cloned().unwrap_or_default();
+        all.insert(op.into(), function.clone());
+        Some(Arc::new(all))
+    });
     Ok(())
 }
 
@@ -80,7 +85,8 @@ impl Backward {
         wanted: SmallVec<[bool; 8]>,
     ) -> Result<Gradients> {
         let request = match &node.kind {
-            Kind::Source | Kind::Copy => return Ok(gradients),
+            Kind::Copy => return Ok(gradients),
+            Kind::Source | Kind::Beside(_) => return Ok(Vec::new()),
             Kind::Op(op, _) => ops::complete(op.request())?,
             Kind::Loop(_) | Kind::Pullback(_) => OpRequest::new("", []),
         };
@@ -97,7 +103,7 @@ impl Backward {
             return Pullback::add(node, &this);
         }
         let found = rules::standard(&this).unwrap_or_else(|| {
-            let function = lock(&REGISTERED).get(name).cloned();
+            let function = REGISTERED.load().as_ref().and_then(|all| all.get(name).cloned());
             function
                 .ok_or_else(|| Code::Unimplemented.because("no gradient is registered for it"))?(
                 &this,

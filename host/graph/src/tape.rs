@@ -7,7 +7,7 @@ use crate::{Graph, lock};
 use plugdock::Result;
 use plugdock::eager::{AnyTensor, Op, Recorder, Scope, TensorId};
 use plugdock::sdk::Call;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::{Arc, Mutex};
 
 /// Records the eager ops that depend on the tensors it watches, to differentiate them.
@@ -63,7 +63,13 @@ impl Tape {
         let [ys, xs, given] = values.each_ref().map(|values| values.iter().collect::<Vec<_>>());
         let gradients = propagate(&graph, &ys, &xs, seeds.map(|_| &*given), |_| true)?;
         let plan = graph.prepare(&[], &gradients.iter().flatten().collect::<Vec<_>>())?;
-        let mut results = plan.run_with(call, &[])?.into_iter();
+        // A later tape must not take two gradients, or a gradient and a seed, for one tensor.
+        let mut seen: FxHashSet<_> =
+            seeds.unwrap_or_default().iter().map(|seed| seed.id()).collect();
+        let results = plan.run_with(call, &[])?;
+        let mut results = results
+            .iter()
+            .map(|result| if seen.insert(result.id()) { result.clone() } else { result.alias() });
         Ok(gradients
             .iter()
             .map(|gradient| gradient.as_ref().and_then(|_| results.next()))

@@ -2,6 +2,7 @@
 
 use crate::calls::{Held, called_back, on_device, on_graph};
 use crate::graph::Graph;
+use crate::ops;
 use crate::tensor::Tensor;
 use crate::value::Value;
 use plugdock::Attribute;
@@ -21,11 +22,12 @@ thread_local!(static SCOPES: RefCell<Vec<(Py<GradientTape>, Scope)>> = const { R
 pub(crate) struct GradientTape(Held<Tape>);
 
 fn one_or_many(given: &Object) -> PyResult<Vec<AnyTensor>> {
-    match given.cast::<Tensor>() {
-        Ok(only) => Ok(vec![only.get().0.clone()]),
-        Err(_) => {
-            given.try_iter()?.map(|item| Ok(item?.cast::<Tensor>()?.get().0.clone())).collect()
-        }
+    let is_many = !(given.hasattr("__array__")? || given.is_instance_of::<PyDict>())
+        && given.hasattr("__iter__")?;
+    if is_many {
+        ops::tensors(given)
+    } else {
+        ops::tensors(PyTuple::new(given.py(), [given])?.as_any())
     }
 }
 
@@ -104,7 +106,7 @@ impl Backward {
             }?;
         }
         Ok(Self {
-            graph: Py::new(py, Graph(graph.clone()))?,
+            graph: Py::new(py, Graph::of(graph.clone()))?,
             attributes: attributes.unbind(),
             inputs: Value::all(graph, backward.inputs()),
             outputs: Value::all(graph, backward.outputs()),

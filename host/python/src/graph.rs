@@ -9,13 +9,14 @@ use crate::value::Value;
 use plugdock::TensorSpec;
 use plugdock_graph as graph;
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 type Object<'py> = Bound<'py, PyAny>;
 
 #[pyclass(frozen, module = "plugdock")]
-pub(crate) struct Graph(pub(crate) graph::Graph);
+pub(crate) struct Graph(Held<graph::Graph>);
 
 #[pyclass(frozen, module = "plugdock")]
 pub(crate) struct Plan(Held<graph::Plan>);
@@ -38,7 +39,7 @@ fn build<T>(
     called_back(|py| {
         let variables =
             Value::all(graph, variables).into_iter().map(|variable| variable.into_py_any(py));
-        let arguments = [Graph(graph.clone()).into_py_any(py)]
+        let arguments = [Graph::of(graph.clone()).into_py_any(py)]
             .into_iter()
             .chain(variables)
             .collect::<PyResult<Vec<_>>>()?;
@@ -47,6 +48,19 @@ fn build<T>(
 }
 
 impl Graph {
+    pub(crate) fn of(graph: graph::Graph) -> Self {
+        Self(Held::new(graph))
+    }
+
+    /// A tensor becomes a constant.
+    fn operands(&self, given: &Object) -> PyResult<Vec<Value>> {
+        let operand = |item: PyResult<Object>| match item? {
+            item if item.is_instance_of::<Tensor>() => self.constant(given.py(), &item, None),
+            item => Ok(item.cast::<Value>().map_err(|_| ops::no_tensor(&item))?.get().clone()),
+        };
+        given.try_iter()?.map(operand).collect()
+    }
+
     fn naming(&self, name: Option<&str>) -> graph::Graph {
         name.map_or_else(|| self.0.clone(), |name| self.0.named(name))
     }
@@ -60,7 +74,7 @@ impl Graph {
 impl Graph {
     #[new]
     fn new(host: &Host) -> Self {
-        Self(graph::Graph::new(&host.host))
+        Self::of(graph::Graph::new(&host.host))
     }
 
     fn __len__(&self) -> usize {
@@ -72,26 +86,32 @@ impl Graph {
     }
 
     fn scoped(&self, scope: &str) -> Self {
-        Self(self.0.scoped(scope))
+        Self::of(self.0.scoped(scope))
     }
 
     fn on(&self, device: &Object) -> PyResult<Self> {
-        Ok(Self(self.0.on(&Device::named(self.0.host(), device)?)))
+        Ok(Self::of(self.0.on(&Device::named(self.0.host(), device)?)))
     }
 
     #[pyo3(signature = (dtype, shape = Vec::new(), *, name = None))]
     fn placeholder(
         &self,
         dtype: &Object,
-        shape: Vec<usize>,
+        shape: Vec<Option<i64>>,
         name: Option<&str>,
     ) -> PyResult<Value> {
+        let shape: Option<Vec<usize>> =
+            shape.into_iter().map(|size| size?.try_into().ok()).collect();
+        let shape = shape.ok_or_else(|| {
+            PyValueError::new_err("a graph's shapes are fixed, so each size must be 0 or more")
+        })?;
         let spec = TensorSpec::new(ops::dtype_of(dtype)?, &shape);
         on_device(dtype.py(), || self.naming(name).placeholder(spec)).map(|value| self.wrap(value))
     }
 
     #[pyo3(signature = (tensor, *, name = None))]
-    fn constant(&self, py: Python, tensor: &Tensor, name: Option<&str>) -> PyResult<Value> {
+    fn constant(&self, py: Python, tensor: &Object, name: Option<&str>) -> PyResult<Value> {
+        let tensor = tensor.cast::<Tensor>().map_err(|_| ops::no_tensor(tensor))?.get();
         on_device(py, || self.naming(name).constant(&tensor.0)).map(|value| self.wrap(value))
     }
 
@@ -105,7 +125,7 @@ impl Graph {
         attributes: Option<&Bound<PyDict>>,
     ) -> PyResult<Object<'py>> {
         let (py, inputs, attributes) =
-            (inputs.py(), inputs.extract::<Vec<Value>>()?, ops::attributes(op, attributes)?);
+            (inputs.py(), self.operands(inputs)?, ops::attributes(op, attributes)?);
         let declared = outputs
             .as_ref()
             .map(|outputs| {
@@ -127,11 +147,12 @@ impl Graph {
     fn add_gradients(
         &self,
         ys: &Object,
-        xs: Vec<Value>,
+        xs: &Object,
         seeds: Option<&Object>,
         prefix: Option<&str>,
     ) -> PyResult<Vec<Option<Value>>> {
         let (py, ys, seeds) = (ys.py(), one_or_many(ys)?, seeds.map(one_or_many).transpose()?);
+        let xs = one_or_many(xs)?;
         let found = on_graph(py, |_| {
             self.0.add_gradients(
                 &refs(&ys),
@@ -147,11 +168,12 @@ impl Graph {
     fn while_loop(
         &self,
         py: Python,
-        initial: Vec<Value>,
+        initial: &Object,
         condition: Py<PyAny>,
         body: Py<PyAny>,
         limit: Option<u64>,
     ) -> PyResult<Vec<Value>> {
+        let initial = self.operands(initial)?;
         let last = on_graph(py, |_| {
             self.0.while_loop(
                 &refs(&initial),
@@ -171,7 +193,8 @@ impl Graph {
         Ok(Value::all(&self.0, &last?))
     }
 
-    fn prepare(&self, py: Python, feeds: Vec<Value>, fetches: Vec<Value>) -> PyResult<Plan> {
+    fn prepare(&self, py: Python, feeds: &Object, fetches: &Object) -> PyResult<Plan> {
+        let (feeds, fetches) = (one_or_many(feeds)?, one_or_many(fetches)?);
         on_device(py, || self.0.prepare(&refs(&feeds), &refs(&fetches)))
             .map(|plan| Plan(Held::new(plan)))
     }
@@ -180,8 +203,9 @@ impl Graph {
 #[pymethods]
 impl Plan {
     #[pyo3(signature = (*feeds))]
-    fn run(&self, py: Python, feeds: Vec<Py<Tensor>>) -> PyResult<Vec<Tensor>> {
-        let feeds: Vec<_> = feeds.iter().map(|feed| &feed.get().0).collect();
+    fn run(&self, py: Python, feeds: &Bound<PyTuple>) -> PyResult<Vec<Tensor>> {
+        let feeds = ops::tensors(feeds)?;
+        let feeds: Vec<_> = feeds.iter().collect();
         Ok(on_graph(py, |call| self.0.run_with(call, &feeds))?.into_iter().map(Tensor).collect())
     }
 }

@@ -97,6 +97,20 @@ pub(crate) fn run<'py>(
     one_or_all(py, on_device(py, || op.run_all(&tensors))?.into_iter().map(Tensor))
 }
 
+pub(crate) fn no_tensor(given: &Bound<PyAny>) -> PyErr {
+    PyTypeError::new_err(format!(
+        "a {} is no tensor; make it one with Host.tensor",
+        given.get_type()
+    ))
+}
+
+pub(crate) fn tensors(given: &Bound<PyAny>) -> PyResult<Vec<AnyTensor>> {
+    let tensor = |item: Bound<PyAny>| {
+        Ok(item.cast::<Tensor>().map_err(|_| no_tensor(&item))?.get().0.clone())
+    };
+    given.try_iter()?.map(|item| tensor(item?)).collect()
+}
+
 pub(crate) fn is_number(given: &Bound<PyAny>) -> bool {
     given.is_instance_of::<PyFloat>()
         || given.is_instance_of::<PyInt>()

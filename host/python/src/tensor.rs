@@ -45,10 +45,7 @@ impl Tensor {
                 .map(|made| scalar.get_or_init(|| made))?
         } else if other.hasattr("__array__")? {
             // Left to Python, `==` would say False.
-            return Err(PyTypeError::new_err(format!(
-                "a {} is no tensor; make it one with Host.tensor",
-                other.get_type()
-            )));
+            return Err(ops::no_tensor(other));
         } else {
             return Ok(py.NotImplemented().into_bound(py));
         };
@@ -144,6 +141,14 @@ impl Tensor {
 
     fn __repr__(&self) -> String {
         format!("<plugdock.Tensor {:?}>", self.0)
+    }
+
+    fn __format__<'py>(this: &Bound<'py, Self>, spec: &str) -> PyResult<Object<'py>> {
+        if spec.is_empty() {
+            this.str().map(Bound::into_any)
+        } else {
+            Self::item(this)?.call_method1("__format__", (spec,))
+        }
     }
 
     fn __bool__(this: &Bound<Self>) -> PyResult<bool> {

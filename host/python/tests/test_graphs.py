@@ -18,8 +18,12 @@ def test_a_tape_sums_over_y_and_nests(host):
     assert outer.gradient(slope, x).tolist() == [6, 12]
     assert tape.gradient([y, y], x, [x, x]).tolist() == [6, 48]
     assert tape.gradient(y * x, x) is None
-    with pytest.raises(TypeError):
-        tape.watch(1.0)
+    for wrong in [1.0, x.numpy(), {"x": x}, [1.0]]:
+        with pytest.raises(TypeError, match=r"Host\.tensor"):
+            tape.watch(wrong)
+    with tape:
+        y = x.to("logging") * x
+    assert (tape.gradient(y, x).tolist(), f"{x @ x:.2f}") == ([2, 4], "5.00")
 
 
 def test_a_tape_records_only_its_own_thread(host):
@@ -46,6 +50,8 @@ def test_operators_add_nodes(host):
     assert (values[2].name, values[2].dtype, values[2].shape) == ("in/MatMul", "f64", ())
     with pytest.raises(ValueError, match="cannot add Add"):
         x + host.tensor([1, 2, 3])
+    with pytest.raises(ValueError, match="shapes are fixed"):
+        graph.placeholder("f32", [None, 2])
     with pytest.raises(TypeError, match="only when its graph runs"):
         bool(x < 2)
 

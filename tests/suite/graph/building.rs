@@ -38,7 +38,7 @@ fn mistakes_are_refused_as_early_as_they_can_be() -> Result<()> {
         invalid,
         &["cannot add MatMul", "x f64[2, 3]"],
     );
-    assert_fails(graph.add(&Op::new("Rulu"), &[&x]), invalid, &["Relu"]);
+    assert_fails(graph.add(&Op::new("relu"), &[&x]), invalid, &["Relu"]);
     assert_fails(
         graph.placeholder(TensorSpec::new(DType::F64, &[1 << 40, 1 << 40])),
         invalid,
@@ -142,6 +142,30 @@ fn a_plan_follows_its_feeds_and_the_threads_scopes_from_run_to_run() -> Result<(
     let (tape, results) = recorded(&[&fed], || plan.run(&[&fed]));
     assert_eq!(results[0].device(), &logging);
     assert_eq!(read(tape.gradient(&results[0], &[&fed])?[0].as_ref().unwrap()), [6.0]);
+    Ok(())
+}
+
+#[test]
+fn the_gradient_of_unplaced_nodes_stays_on_the_device_of_its_feeds() -> Result<()> {
+    let host = cpu().0;
+    let (graph, logging) = (Graph::new(&host), host.device("logging")?);
+    let fed =
+        [&*Tensor::new(&logging, &[1, 2], &[1.0, 1.0])?, &*Tensor::new(&logging, &[1], &[0i64])?]
+            .map(Clone::clone);
+    let [scores, labels] = fed.each_ref().map(|fed| graph.placeholder(fed.spec()).unwrap());
+    let loss = add(&graph, "SoftmaxCrossEntropyLoss", &[&add(&graph, "Relu", &[&scores]), &labels]);
+    let plan = graph.prepare(&[&scores, &labels], &[&slope(&graph, &loss, &scores)])?;
+    let _strict = host.placement_scope(plugdock::eager::Placement::Strict);
+    let found = plan.run(&fed.each_ref())?.remove(0);
+    assert_eq!((read(&found), found.device()), (vec![-0.5, 0.5], &logging));
+
+    let absurd = graph.placeholder(TensorSpec::new(DType::F32, &[1, 1 << 55]))?;
+    let loss = add(&graph, "SoftmaxCrossEntropyLoss", &[&absurd, &labels]);
+    assert_fails(
+        graph.add_gradients(&[&loss], &[&absurd], None, None),
+        Code::ResourceExhausted,
+        &["no room"],
+    );
     Ok(())
 }
 

@@ -155,6 +155,20 @@ fn a_wrong_loop_is_refused_when_it_is_built() -> Result<()> {
         &["node While", "nobody.Knows"],
     );
 
+    // Only the second iteration passes `x` through it.
+    let later = |body: &Graph, now: &[Value]| {
+        body.add_all(
+            &Op::new("Add"),
+            &[&body.add_declared(&Op::new("nobody.Knows"), &[&now[0]], &[SCALAR])?[0], &x],
+        )
+    };
+    let last = graph.while_loop(&[&constant(&graph, 0.0)], always, later, None)?;
+    assert_fails(
+        graph.add_gradients(&[&last[0]], &[&x], None, None),
+        Code::Unimplemented,
+        &["nobody.Knows"],
+    );
+
     fn nest(graph: &Graph, x: &Value, depth: usize) -> Result<Vec<Value>> {
         graph.while_loop(
             &[x],
@@ -214,7 +228,7 @@ fn a_long_chain_of_loops_that_use_each_other_is_dropped() {
     on_a_small_stack(|| {
         let graph = Graph::new(&cpu().0);
         let x = graph.placeholder(SCALAR).unwrap();
-        let y = (0..5000).fold(x.clone(), |last, _| {
+        let y = (0..20_000).fold(x.clone(), |last, _| {
             graph
                 .while_loop(
                     &[&x],
@@ -227,8 +241,9 @@ fn a_long_chain_of_loops_that_use_each_other_is_dropped() {
         });
         assert_eq!(
             evaluate(&graph, &[(&x, 1.0)], &[&y, &slope(&graph, &y, &x)]).unwrap(),
-            [5001.0; 2]
+            [20_001.0; 2]
         );
+        // Then only the last loop holds the chain.
         drop(graph);
     });
 }

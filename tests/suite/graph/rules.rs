@@ -282,6 +282,12 @@ fn kinks_and_ties_have_the_documented_slopes() -> Result<()> {
         [[0.0; 3], [0.0, 0.0, -1.0], [0.5, 0.5, 0.0], [0.0, 0.0, -4.0]]
     );
     assert_eq!(of(&ys[3], &exponents), [0.0; 3]);
+    let poles = Tensor::new(&cpu, &[3], &[-1.0, 0.5, 0.5])?;
+    let (tape, y) = recorded(&[&poles], || x.pow(&poles));
+    assert_eq!(read(tape.gradient(&y, &[&poles])?[0].as_ref().unwrap()), [0.0; 3]);
+    let base = number(&cpu, -1.0).cast::<plugdock::eager::bf16>()?;
+    let (tape, y) = recorded(&[&base], || base.pow(&Tensor::scalar(&cpu, 258i64)?));
+    assert_eq!(read(tape.gradient(&y, &[&base])?[0].as_ref().unwrap()), [-258.0]);
     Ok(())
 }
 

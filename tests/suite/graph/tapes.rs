@@ -41,6 +41,12 @@ fn an_op_that_changes_nothing_still_gives_a_tensor_of_its_own() {
     let (tape, (same, y)) =
         recorded(&[&x], || x.reshape(&[]).and_then(|same| Ok((same.clone(), same.mul(&x)?))));
     assert_eq!(of(&tape, &y, &[&x, &same]), [Some(vec![6.0]), Some(vec![3.0])]);
+    let (earlier, other) = (x.cast::<f64>().unwrap(), number(&cpu, 1.0));
+    let (tape, y) = recorded(&[&x], || x.mul(&earlier));
+    assert_eq!(of(&tape, &y, &[&x]), [Some(vec![3.0])]);
+    let (tape, sum) = recorded(&[&x, &other], || x.add(&other));
+    let ids: Vec<_> = tape.gradient(&sum, &[&x, &other]).unwrap().into_iter().flatten().collect();
+    assert_ne!(ids[0].id(), ids[1].id());
 }
 
 #[test]

@@ -99,7 +99,13 @@ impl AnyTensor {
         Self::pending(Arc::new(promise))
     }
 
-    /// A device may give an input, or any tensor that it has, as a result.
+    #[inline]
+    pub(super) fn holds(&self, handle: &sdk::Tensor) -> bool {
+        matches!(&self.0, State::Ready(own) if own.as_raw() == handle.as_raw())
+    }
+
+    /// With an id that no other tensor of the same handle has.
+    #[cold]
     pub(super) fn apart(self) -> Self {
         if matches!(self.0, State::Ready(_)) { self.rewrapped() } else { self }
     }

@@ -1,6 +1,6 @@
 //! An op that is kept for many runs.
 
-use super::op::execute;
+use super::op::{execute, hand_out};
 use super::{AnyTensor, Op, scope};
 use crate::devices::{OpKey, Prepared, Results};
 use crate::{Code, DType, Device, OpRequest, Result};
@@ -43,15 +43,7 @@ impl KeptOp {
             {
                 // Soft placement may yet find a way.
                 Err(declined) if declined.code() == Code::Unimplemented => {}
-                outcome => {
-                    return outcome.map(|()| {
-                        results
-                            .iter_mut()
-                            .filter_map(Option::take)
-                            .map(AnyTensor::ready)
-                            .for_each(emit)
-                    });
-                }
+                outcome => return outcome.map(|()| hand_out(&mut results, inputs, emit)),
             }
         }
         self.op().run_each(inputs, emit)

@@ -160,8 +160,18 @@ fn launch(
     }
     let mut results = Results::new();
     execute(prepared, device, inputs, may_fall_back.then_some(&key), &mut results)?;
-    results.iter_mut().filter_map(Option::take).map(AnyTensor::ready).for_each(emit);
+    hand_out(&mut results, inputs, emit);
     Ok(())
+}
+
+/// A device may give an input as a result, which is another tensor all the same.
+#[inline(always)]
+pub(super) fn hand_out(results: &mut Results, inputs: &[&AnyTensor], emit: Emit) {
+    for output in results.iter_mut().filter_map(Option::take).map(AnyTensor::ready) {
+        let is_input =
+            inputs.iter().any(|input| input.handle().is_ok_and(|handle| output.holds(handle)));
+        emit(if is_input { output.apart() } else { output });
+    }
 }
 
 /// Gives `None` for an op whose outputs cannot be foreseen, once the work before it is done.

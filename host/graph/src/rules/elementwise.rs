@@ -1,7 +1,8 @@
 //! Ops that work on each element alone.
 
 use super::term::{Rule, Term};
-use plugdock::Result;
+use super::widened;
+use plugdock::{DType, Result};
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 /// √(2/π)
@@ -52,14 +53,18 @@ pub(super) fn of_several<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
         ("Div", 0) => g / b.conj(),
         ("Div", _) => -(g * (rule.output(0) / b).conj()),
         ("Pow", 0) => {
+            // A half cannot tell a large odd exponent from an even one, nor an unsigned type hold −1.
+            let exponent = if b.dtype().is_float() { widened(b) } else { b.cast(DType::I64) };
             // The slope of 0⁰ is 0, not 0 × ∞.
-            let exponent = b.cast(a.dtype());
             let base = exponent
                 .binary("Equal", 0.0)
                 .select(a.binary("Equal", 0.0).select(a.scalar(1), a), a);
-            g * exponent * base.binary("Pow", exponent - 1.0)
+            g * b.cast(a.dtype()) * base.binary("Pow", exponent - 1.0)
         }
-        ("Pow", _) => g * rule.output(0) * a.binary("Greater", 0.0).select(a, 1.0).unary("Log"),
+        ("Pow", _) => {
+            let is_positive = a.binary("Greater", 0.0);
+            g * is_positive.select(rule.output(0), 0.0) * is_positive.select(a, 1.0).unary("Log")
+        }
         (_, 1) => a.select(g, 0.0),
         _ => a.select(g.scalar(0), g),
     })

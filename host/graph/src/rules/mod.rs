@@ -8,7 +8,7 @@ mod term;
 
 use crate::{Backward, Value};
 use plugdock::eager::Op;
-use plugdock::{Result, TensorSpec};
+use plugdock::{DType, Result, TensorSpec};
 use term::{Rule, Term};
 
 /// `None` for an op that has no rule here.
@@ -50,6 +50,11 @@ pub(crate) fn filled(spec: TensorSpec, value: impl Into<plugdock::Attribute>) ->
         .with("shape", signed(spec.shape))
         .with("dtype", spec.dtype)
         .with("value", value)
+}
+
+/// Halves overflow in sums and counts.
+fn widened(term: Term) -> Term {
+    if term.dtype().size() < 4 { term.cast(DType::F32) } else { term }
 }
 
 /// The host has checked that every size fits.

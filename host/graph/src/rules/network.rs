@@ -1,14 +1,9 @@
 //! Reductions, and the layers that are made of them.
 
 use super::term::{Rule, Term};
-use super::{axis_in, product, signed};
-use plugdock::eager::{Op, Tensor};
+use super::{axis_in, product, widened};
+use plugdock::eager::Op;
 use plugdock::{DType, Result};
-
-/// Halves overflow in sums and counts.
-fn widened(term: Term) -> Term {
-    if term.dtype().size() < 4 { term.cast(DType::F32) } else { term }
-}
 
 pub(super) fn reduction<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
     let (request, whole) = (rule.request(), rule.shape(0));
@@ -86,13 +81,8 @@ pub(super) fn cross_entropy<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>
     let (mut per_sample, mut per_class) = (whole.to_vec(), vec![1; whole.len()]);
     (per_sample[1], per_class[1]) = (1, whole[1]);
     let labels = rule.input(1).cast(DType::I64).reshape(&per_sample);
-    let graph = rule.backward.graph();
-    let classes = Tensor::new(
-        &graph.constants_device()?,
-        &per_class,
-        &signed(&(0..whole[1]).collect::<Vec<_>>()),
-    )?;
-    let is_label = labels.binary("Equal", rule.term(graph.constant(&classes)));
+    let classes = rule.backward.graph().count(&per_class, &rule.backward.outputs()[1])?;
+    let is_label = labels.binary("Equal", rule.term(Ok(classes)));
 
     let is_ignored = (ignored != i64::MIN).then(|| labels.binary("Equal", labels.scalar(ignored)));
     let unless_ignored = |term: Term<'a>| {

@@ -1,6 +1,6 @@
 //! Formulas that read as such: each operator adds a node, and the first error is kept until the end.
 
-use super::{filled, signed};
+use super::signed;
 use crate::{Backward, Value};
 use plugdock::eager::Op;
 use plugdock::{Attribute, DType, Error, OpRequest, Result, TensorSpec};
@@ -114,12 +114,21 @@ impl<'a> Term<'a> {
 
     /// A number of its type.
     pub(super) fn scalar(self, value: impl Into<Attribute>) -> Self {
-        self.rule.apply(filled(TensorSpec::new(self.dtype(), &[]), value), &[])
+        self.fill(&[], value)
     }
 
     /// Zeros of its type.
     pub(super) fn zeros(self, shape: &[usize]) -> Self {
-        self.rule.apply(filled(TensorSpec::new(self.dtype(), shape), 0), &[])
+        self.fill(shape, 0)
+    }
+
+    fn fill(self, shape: &[usize], value: impl Into<Attribute>) -> Self {
+        let near = self.rule.values.borrow()[self.index].clone();
+        self.rule.term(self.rule.backward.graph().fill(
+            TensorSpec::new(self.dtype(), shape),
+            value,
+            &near,
+        ))
     }
 
     pub(super) fn conj(self) -> Self {

@@ -178,6 +178,7 @@ class Tensor:
     ) -> Any: ...
     def __dlpack_device__(self) -> tuple[int, int]: ...
     def __bool__(self) -> bool: ...
+    def __format__(self, spec: str, /) -> str: ...
     def __float__(self) -> float: ...
     def __int__(self) -> int: ...
     def __neg__(self) -> Tensor: ...
@@ -263,7 +264,7 @@ class Graph:
         self,
         op: str,
         /,
-        *inputs: Value,
+        *inputs: Value | Tensor,
         name: str | None = None,
         outputs: Sequence[tuple[object, Sequence[int]]] | None = None,
         **attributes: Any,
@@ -272,20 +273,20 @@ class Graph:
     def add_gradients(
         self,
         ys: Value | Sequence[Value],
-        xs: Sequence[Value],
+        xs: Value | Sequence[Value],
         seeds: Value | Sequence[Value] | None = None,
         prefix: str | None = None,
     ) -> list[Value | None]: ...
     def while_loop(
         self,
-        initial: Sequence[Value],
+        initial: Sequence[Value | Tensor],
         condition: Callable[..., Value],
         body: Callable[..., Value | Sequence[Value]],
         *,
         limit: int | None = None,
     ) -> list[Value]:
         """Calls each function once, with a graph of its own and then the variables."""
-    def prepare(self, feeds: Sequence[Value], fetches: Sequence[Value]) -> Plan: ...
+    def prepare(self, feeds: Value | Sequence[Value], fetches: Value | Sequence[Value]) -> Plan: ...
 
 @final
 class Plan:
