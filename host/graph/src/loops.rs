@@ -68,6 +68,8 @@ impl Graph {
         body_inputs.extend(captured.iter().cloned());
         let condition = test_graph.prepare(&refs(&test_inputs), &[&test])?;
         let body = body_graph.prepare(&refs(&body_inputs), &refs(&body_results))?;
+        // Its list of names would keep the nodes that nothing uses.
+        let body_graph = body_graph.without_names();
         let kind = Kind::Loop(Box::new(Loop {
             condition,
             body,
@@ -128,9 +130,8 @@ impl Loop {
 
     /// So that an op without a gradient is reported now, and not by a run.
     fn check_differentiable(&self, backward: &Backward) -> Result<()> {
-        let (graph, inside) = (self.body_graph.without_names(), |value: &Value| {
-            value.node.graph == self.body_graph.id()
-        });
+        let (graph, inside) =
+            (&self.body_graph, |value: &Value| value.node.graph == self.body_graph.id());
         let mut seeded: Vec<_> = backward.gradients().iter().map(Option::is_some).collect();
         let mut wanted: Vec<_> =
             (0..self.body_inputs.len()).map(|index| backward.wants(index)).collect();
@@ -139,7 +140,7 @@ impl Loop {
             let (before, xs) =
                 ((seeded.clone(), wanted.clone()), chosen(&self.body_inputs, &wanted));
             let mut found =
-                propagate(&graph, &chosen(&self.body_results, &seeded), &xs, None, inside)?
+                propagate(graph, &chosen(&self.body_results, &seeded), &xs, None, inside)?
                     .into_iter();
             let (_, dependent) = between(&refs(&self.body_results), &xs, inside);
             for (index, result) in self.body_results.iter().enumerate() {
