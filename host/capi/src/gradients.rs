@@ -6,10 +6,30 @@ use crate::errors::guarded;
 use crate::executors::{OpenScope, open};
 use crate::graphs::{lent, results_of};
 use crate::ops::OwnedOp;
+use plugdock::Result;
 use plugdock::eager::AnyTensor;
 use plugdock::sdk::{Call, abi};
 use plugdock_graph::{Backward, Graph, Tape, Value};
 use std::ffi::c_void;
+
+/// # Safety
+///
+/// The header's rules, and `gradients` has room for each of `xs`.
+unsafe fn differentiate<T: Clone>(
+    [ys, xs, seeds]: [(*const *mut T, usize); 3],
+    gradients: *mut *mut T,
+    find: impl FnOnce(&[&T], &[&T], Option<&[&T]>) -> Result<Vec<Option<T>>>,
+) -> abi::Code {
+    // SAFETY: the caller's promise. The inputs are taken first, since one of their arrays may be `gradients` too.
+    guarded(|| unsafe {
+        let taken = [(ys, "ys"), (xs, "xs"), (seeds, "seeds")]
+            .map(|((data, len), name)| handles(data, len, name));
+        let (gradients, [ys, xs, seeds]) = (cleared(gradients, xs.1, "gradients")?, taken);
+        let (ys, xs, seeds) = (ys?, xs?, seeds?);
+        let seeds = (!seeds.is_empty()).then(|| refs(&seeds));
+        hand_over(gradients, find(&refs(&ys), &refs(&xs), seeds.as_deref())?, "the gradient")
+    })
+}
 
 /// Makes an empty tape. It keeps what it records until it is freed.
 #[unsafe(no_mangle)]
@@ -54,23 +74,13 @@ pub unsafe extern "C" fn plugdock_tape_gradient(
     gradients: *mut *mut AnyTensor,
 ) -> abi::Code {
     // SAFETY: the header's rules.
-    guarded(|| unsafe {
-        let (ys, xs, seeds) = (
-            handles(ys, y_count, "ys"),
-            handles(xs, x_count, "xs"),
-            handles(seeds, seed_count, "seeds"),
-        );
-        let (gradients, ys, xs, seeds) =
-            (cleared(gradients, x_count, "gradients")?, ys?, xs?, seeds?);
-        let seeds = (seed_count > 0).then(|| refs(&seeds));
-        let found = required(tape, "tape")?.gradient_with(
-            &Call::new(),
-            &refs(&ys),
-            &refs(&xs),
-            seeds.as_deref(),
-        )?;
-        hand_over(gradients, found, "the tape")
-    })
+    unsafe {
+        differentiate(
+            [(ys, y_count), (xs, x_count), (seeds, seed_count)],
+            gradients,
+            |ys, xs, seeds| required(tape, "tape")?.gradient_with(&Call::new(), ys, xs, seeds),
+        )
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -93,29 +103,16 @@ pub unsafe extern "C" fn plugdock_graph_add_gradients(
     gradients: *mut *mut Value,
 ) -> abi::Code {
     // SAFETY: the header's rules.
-    guarded(|| unsafe {
-        let (ys, xs, seeds) = (
-            handles(ys, y_count, "ys"),
-            handles(xs, x_count, "xs"),
-            handles(seeds, seed_count, "seeds"),
-        );
-        let (gradients, ys, xs, seeds) =
-            (cleared(gradients, x_count, "gradients")?, ys?, xs?, seeds?);
-        let (seeds, prefix) = (
-            (seed_count > 0).then(|| refs(&seeds)),
-            Some(prefix.utf8("prefix")?).filter(|prefix| !prefix.is_empty()),
-        );
-        hand_over(
+    unsafe {
+        differentiate(
+            [(ys, y_count), (xs, x_count), (seeds, seed_count)],
             gradients,
-            required(graph, "graph")?.add_gradients(
-                &refs(&ys),
-                &refs(&xs),
-                seeds.as_deref(),
-                prefix,
-            )?,
-            "the graph",
+            |ys, xs, seeds| {
+                let prefix = Some(prefix.utf8("prefix")?).filter(|prefix| !prefix.is_empty());
+                required(graph, "graph")?.add_gradients(ys, xs, seeds, prefix)
+            },
         )
-    })
+    }
 }
 
 /// Adds ops to `graph`, and puts a new handle or null in `results` for each input, as a loop's parts do. `gradients`
