@@ -2,6 +2,7 @@
 
 mod c_library;
 mod dist;
+mod fuzz;
 mod gpu_bundle;
 mod python;
 mod servers;
@@ -21,6 +22,7 @@ cargo xtask lint                    rustfmt, clippy, rustdoc, ruff and mypy
 cargo xtask dist                    stage target/dist, and pack it
 cargo xtask wheel                   build the Python wheel in target/wheels
 cargo xtask bench [FILTER]          measure the staged build against its peers
+cargo xtask fuzz [NAME] [SECONDS]   fuzz a parser, or each in turn, for 10 minutes
 cargo xtask gpu-bundle              make target/gpu-bundle, to check and measure a real GPU
 cargo xtask generate                regenerate the C headers, docs/ops.md and the PTX";
 
@@ -35,6 +37,7 @@ fn main() -> ExitCode {
         Some("dist") => dist::stage().and_then(|staged| dist::pack(&staged)),
         Some("wheel") => wheel::build().map(|wheel| println!("{}", wheel.display())),
         Some("bench") => bench(&rest),
+        Some("fuzz") => fuzz::run(&rest),
         Some("gpu-bundle") => dist::stage().and_then(|staged| gpu_bundle::make(&staged)),
         Some("generate") => generate(),
         _ => {
@@ -90,7 +93,9 @@ fn test(arguments: &[OsString]) -> Result<()> {
 fn lint() -> Result<()> {
     cargo(["fmt", "--all", "--check"]).run()?;
     cargo(["fmt", "--check", "--manifest-path", "benches/candle/Cargo.toml"]).run()?;
-    cargo(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]).run()?;
+    cargo(["clippy", "--workspace", "--all-targets", "--locked"])
+        .args(["--features=plugdock-fuzz/libfuzzer", "--", "-D", "warnings"])
+        .run()?;
     cargo([
         "doc",
         "--no-deps",

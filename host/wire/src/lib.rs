@@ -22,6 +22,8 @@
 mod convert;
 mod forwarded;
 mod forwarder;
+#[doc(hidden)]
+pub mod fuzzing;
 mod grpc;
 mod isolation;
 mod lane;

@@ -5,7 +5,6 @@
 //! that they take (8 bytes, little-endian), and is the lock for writing. Files are written in place:
 //! one that is torn by a kill, or read too early, fails its checksum like any other damage.
 
-use crate::cache::Filler;
 use plugdock_sdk::{Code, Error, Result, log};
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
@@ -24,8 +23,8 @@ pub(crate) struct Disk {
     has_warned: AtomicBool,
 }
 
-fn name_of(filler: &Filler) -> String {
-    format!("{:032x}-{}", filler.key().id, filler.key().index)
+fn name_of(id: u128, index: u64) -> String {
+    format!("{id:032x}-{index}")
 }
 
 fn header(name: &str, bytes: &[u8]) -> Vec<u8> {
@@ -68,10 +67,10 @@ impl Disk {
     }
 
     /// Fills the block, if it is here and sound.
-    pub(crate) fn load(&self, filler: &mut Filler) -> bool {
-        let name = name_of(filler);
+    pub(crate) fn load(&self, id: u128, index: u64, bytes: &mut [u8]) -> bool {
+        let name = name_of(id, index);
         let Ok(mut file) = File::open(self.directory.join(&name)) else { return false };
-        let (mut found, bytes) = ([0; HEADER], filler.whole());
+        let mut found = [0; HEADER];
         let is_sound = file.read_exact(&mut found).and_then(|()| file.read_exact(bytes)).is_ok()
             && header(&name, bytes) == found;
         if is_sound {
@@ -82,8 +81,8 @@ impl Disk {
     }
 
     /// A block that cannot be stored is only fetched again.
-    pub(crate) fn store(&self, filler: &Filler) {
-        let (name, bytes) = (name_of(filler), filler.written());
+    pub(crate) fn store(&self, id: u128, index: u64, bytes: &[u8]) {
+        let name = name_of(id, index);
         let stored = self.locked(|usage| {
             let mut word = [0; 8];
             let mut used =

@@ -147,9 +147,10 @@ impl Source for Fetcher<'_> {
         self.session.spawn(async move {
             // One request covers the rest of the run from the first block that is not on the disk.
             while let Some(disk) = &disk
-                && run
-                    .first_mut()
-                    .is_some_and(|filler| tokio::task::block_in_place(|| disk.load(filler)))
+                && run.first_mut().is_some_and(|filler| {
+                    let key = filler.key();
+                    tokio::task::block_in_place(|| disk.load(key.id, key.index, filler.whole()))
+                })
             {
                 counters.disk_hits.add(1);
                 run.remove(0).finish();
@@ -176,8 +177,12 @@ async fn fill(
             while let Some(filler) = run.peek_mut().filter(|_| !rest.is_empty()) {
                 rest = filler.write(rest);
                 if let Some(filler) = run.next_if(Filler::is_full) {
-                    disk.iter()
-                        .for_each(|disk| tokio::task::block_in_place(|| disk.store(&filler)));
+                    if let Some(disk) = &disk {
+                        let key = filler.key();
+                        tokio::task::block_in_place(|| {
+                            disk.store(key.id, key.index, filler.written())
+                        });
+                    }
                     filler.finish();
                 }
             }

@@ -1,5 +1,6 @@
 //! Offers a machine's devices to clients.
 
+pub(crate) mod exchange;
 mod listening;
 mod session;
 
