@@ -94,7 +94,7 @@ def count_gpus() -> int:
 def sanitize(report: Report) -> None:
     sanitizer = shutil.which("compute-sanitizer", path=os.environ["PATH"] + ":/usr/local/cuda/bin")
     # Without spare blocks it knows each tensor's lifetime, and without cuBLAS it sees our products.
-    check = [*CHECK, "--timeout", "120", "-o", "cuda.spare=0", "-o", "cuda.cublas=false"]
+    check = [*CHECK, "--timeout", "120s", "-o", "cuda.spare=0", "-o", "cuda.cublas=false"]
     for tool, cases, limit in [("memcheck", "op/", 100), ("racecheck", "max", 40)]:
         step = f"compute-sanitizer, {tool}"
         if sanitizer is None:
@@ -123,7 +123,7 @@ def main() -> None:
         report.write()
         sys.exit(f"there is no GPU:\n{facts[1]}")
 
-    report.add("Compliance", run([*CHECK, "--timeout", "90"], 120))
+    report.add("Compliance", run([*CHECK, "--timeout", "90s"], 120))
     for op in ["MatMul", "Gemm"]:
         own = [*CHECK, "-o", "cuda.cublas=false", "--filter", f"op/{op}"]
         report.add(f"{op} without cuBLAS", run(own, 30))
@@ -140,7 +140,7 @@ def main() -> None:
         "Benchmarks", benchmarks, f"{met} targets met, {missed} missed; {skipped} rows skipped"
     )
     large = ["--filter", "op/Slice"] if rehearsal else []
-    report.add("Large shapes", run([*CHECK, "--large", "--timeout", "140", *large], 150))
+    report.add("Large shapes", run([*CHECK, "--large", "--timeout", "140s", *large], 150))
     sanitize(report)
     sys.exit(report.has_failed)
 

@@ -228,10 +228,11 @@ pub(crate) fn job(name: &str) -> Result<()> {
         let uris: Vec<_> = (0..1200).map(|index| format!("s3://bucket/many/{index}")).collect();
         let mut writers = uris
             .iter()
-            .map(|uri| files.create(uri, WriteMode::Replace))
+            .map(|uri| files.open_writer(uri, WriteMode::Replace))
             .collect::<Result<Vec<_>, _>>()?;
-        (0..4)
-            .try_for_each(|_| writers.iter_mut().try_for_each(|writer| writer.append(&buffer)))?;
+        (0..4).try_for_each(|_| {
+            writers.iter_mut().try_for_each(|writer| writer.write_all(&buffer))
+        })?;
         writers.into_iter().try_for_each(|writer| writer.commit())?;
         let readers = uris.iter().map(|uri| files.open(uri)).collect::<Result<Vec<_>, _>>()?;
         readers.iter().try_for_each(|file| file.read_at(0, &mut buffer).map(drop))?;

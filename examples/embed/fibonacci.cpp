@@ -55,7 +55,10 @@ int main(int count, char **arguments) try {
   auto files = own(plugdock_files_free, plugdock_files_new, host.get());
 
   // If anything throws before the commit, the old content stays.
-  auto writer = own(plugdock_writer_free, plugdock_writer_open, files.get(), arguments[1], PLUGDOCK_WRITE_REPLACE);
+  PlugdockWriteOptions replacing;
+  PLUGDOCK_INIT(replacing);
+  replacing.mode = PLUGDOCK_WRITE_REPLACE;
+  auto writer = own(plugdock_writer_free, plugdock_writer_open, files.get(), arguments[1], &replacing);
   std::string text = std::to_string(fibonacci_64(device.get())) + "\n";
   check(plugdock_writer_write(writer.get(), text.data(), text.size()));
   check(plugdock_writer_commit(writer.release(), 0));

@@ -9,9 +9,11 @@
 //   unless its comment says otherwise.
 // - No exception, `longjmp` or panic leaves a function. Results are set only on success.
 // - A struct starts with its size, and gains fields only at its end. A field that is zero, or lies past
-//   `struct_size`, is absent. Write a result with `plugdock_write_struct`, which keeps to the caller's size.
-// - A flag, a mode or a non-zero field that you do not know is PLUGDOCK_UNIMPLEMENTED, unless it is
-//   called a hint.
+//   `struct_size`, is absent. Start each with PLUGDOCK_INIT, also one that is to receive a result. Write
+//   a result with `plugdock_write_struct`, which keeps to the caller's size.
+// - A flag or a mode that you do not know is PLUGDOCK_UNIMPLEMENTED, unless it is called a hint. So is a
+//   non-zero field that you do not know in a request: PlugdockWriteOptions, PlugdockRange, PlugdockTensorSpec,
+//   PlugdockOpRequest and PlugdockAttribute. In any other struct, ignore such a field.
 // - Call a sink only on the calling thread, and before you return. If it gives any code but PLUGDOCK_OK,
 //   stop and return that code.
 // - The host holds no lock while it calls a plugin, and a plugin may call back into the host.
@@ -201,7 +203,7 @@ struct PlugdockCall {
 #define PLUGDOCK_RECORD_TABLE 256
 // Text: a URI scheme that the plugin serves (`[a-z][a-z0-9+.-]*`).
 #define PLUGDOCK_RECORD_SCHEME 2
-// Text: a device type that the plugin serves (`[a-z][a-z0-9_]*`).
+// Text: a device type that the plugin serves (`[a-z][a-z0-9_]*`, but not `job`, `replica`, `task` or `device`).
 #define PLUGDOCK_RECORD_DEVICE_TYPE 3
 // An option. A: a `PLUGDOCK_OPTION_*` type. B: its flags. Texts: the name (`[a-z][a-z0-9_]*`), the
 // default (empty: none), the help, the allowed values separated by `|` (empty: any), and the one
@@ -269,7 +271,7 @@ struct PlugdockPluginTable {
   const PlugdockRegionTable *region;
   // Required when the manifest names a device type.
   const PlugdockDeviceTable *device;
-  // Finds an optional capability by name and revision, such as `plugdock.dlpack/1`. Returns
+  // Finds an optional capability by name and revision, written as `vendor.feature/1`. Returns
   // constant data whose type the name fixes, or null for a name that it does not know. Any
   // thread. Null: there are none.
   const void *(*extension)(void *plugin, PlugdockStr name);
@@ -459,7 +461,7 @@ struct PlugdockFailureSink {
                        PlugdockStr message);
 };
 
-// Receives a filesystem's counters.
+// Receives an instance's counters.
 struct PlugdockCounterSink {
   // The size of this struct.
   size_t struct_size;
@@ -981,7 +983,7 @@ struct PlugdockDeviceTable {
   // device's own that has just released a tensor.
   void (*destroy)(void *device);
   // Required. Makes a tensor, through the host's `new_tensor`, whose content is yet to be filled.
-  // No room for it: `PLUGDOCK_RESOURCE_EXHAUSTED`.
+  // What is never filled reads as zeros. No room for it: `PLUGDOCK_RESOURCE_EXHAUSTED`.
   PlugdockCode (*allocate)(void *device,
                            const PlugdockCall *call,
                            const PlugdockTensorSpec *spec,
@@ -1031,11 +1033,11 @@ struct PlugdockDeviceTable {
                                    const PlugdockCall *call,
                                    const PlugdockTensor *source,
                                    const PlugdockTensor **tensor);
-  // Gives `len` bytes of host memory that copy faster than others. The caller releases them
-  // before it destroys the device. Fallback: ordinary memory.
+  // Gives `len` bytes of host memory, of any alignment, that copy faster than others. The caller
+  // releases them before it destroys the device. Fallback: ordinary memory.
   PlugdockCode (*allocate_staging)(void *device, const PlugdockCall *call, size_t len, PlugdockMemory *memory);
-  // Makes a tensor of read-only host memory of the right size, without copying it. The memory is
-  // the callee's to release, also after a failure. Fallback: a copy.
+  // Makes a tensor of read-only host memory, without copying it. The memory has the right size, is
+  // aligned to the size of an element, and is the callee's to release, also after a failure. Fallback: a copy.
   PlugdockCode (*adopt)(void *device,
                         const PlugdockCall *call,
                         const PlugdockTensorSpec *spec,
@@ -1047,7 +1049,8 @@ struct PlugdockDeviceTable {
                        const PlugdockCall *call,
                        const PlugdockTensor *tensor,
                        PlugdockMemory *memory);
-  // Makes one tensor of this device from one tensor of each device that it wraps.
+  // Makes one tensor of this device from one tensor of each device that it wraps. The host checks
+  // neither their number, their devices nor their shapes.
   PlugdockCode (*pack)(void *device,
                        const PlugdockCall *call,
                        const PlugdockTensor *const *parts,

@@ -64,7 +64,7 @@ growable! {
         /// device's own that has just released a tensor.
         pub destroy: Option<unsafe extern "C" fn(device: *mut c_void)>,
         /// Required. Makes a tensor, through the host's `new_tensor`, whose content is yet to be filled.
-        /// No room for it: `PLUGDOCK_RESOURCE_EXHAUSTED`.
+        /// What is never filled reads as zeros. No room for it: `PLUGDOCK_RESOURCE_EXHAUSTED`.
         pub allocate: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, spec: *const TensorSpec, tensor: *mut *const Tensor) -> Code>,
         /// Required. Fills part of a freshly allocated tensor, which nobody else is using. The range lies
         /// inside it. `bytes` is only borrowed, even if the copy goes on after the call.
@@ -92,16 +92,17 @@ growable! {
         pub memory_stats: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, stats: *mut MemoryStats) -> Code>,
         /// Copies a tensor of any other device to this one. Fallback: through host memory.
         pub copy_from_device: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, source: *const Tensor, tensor: *mut *const Tensor) -> Code>,
-        /// Gives `len` bytes of host memory that copy faster than others. The caller releases them
-        /// before it destroys the device. Fallback: ordinary memory.
+        /// Gives `len` bytes of host memory, of any alignment, that copy faster than others. The caller
+        /// releases them before it destroys the device. Fallback: ordinary memory.
         pub allocate_staging: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, len: usize, memory: *mut Memory) -> Code>,
-        /// Makes a tensor of read-only host memory of the right size, without copying it. The memory is
-        /// the callee's to release, also after a failure. Fallback: a copy.
+        /// Makes a tensor of read-only host memory, without copying it. The memory has the right size, is
+        /// aligned to the size of an element, and is the callee's to release, also after a failure. Fallback: a copy.
         pub adopt: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, spec: *const TensorSpec, memory: *const Memory, tensor: *mut *const Tensor) -> Code>,
         /// Waits for a tensor that is in host memory, and gives those very bytes, read-only. The caller releases
         /// the memory, and keeps a reference to the tensor until then. Null: its tensors are elsewhere.
         pub lend: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, tensor: *const Tensor, memory: *mut Memory) -> Code>,
-        /// Makes one tensor of this device from one tensor of each device that it wraps.
+        /// Makes one tensor of this device from one tensor of each device that it wraps. The host checks
+        /// neither their number, their devices nor their shapes.
         pub pack: Option<unsafe extern "C" fn(device: *mut c_void, call: *const Call, parts: *const *const Tensor, count: usize, tensor: *mut *const Tensor) -> Code>,
         /// Asked when an op has a tensor of this device among its inputs, and neither the caller nor a
         /// scope has placed it here. Sets `*pin` to non-zero to have the op run here, whatever was asked

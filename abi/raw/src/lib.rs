@@ -13,6 +13,7 @@ mod file;
 mod filesystem;
 mod host;
 #[cfg(feature = "layouts")]
+#[doc(hidden)]
 pub mod layouts;
 mod manifest;
 mod metadata;

@@ -20,7 +20,7 @@ pub const RECORD_PLUGIN: u32 = 1;
 pub const RECORD_TABLE: u32 = 0x100;
 /// Text: a URI scheme that the plugin serves (`[a-z][a-z0-9+.-]*`).
 pub const RECORD_SCHEME: u32 = 2;
-/// Text: a device type that the plugin serves (`[a-z][a-z0-9_]*`).
+/// Text: a device type that the plugin serves (`[a-z][a-z0-9_]*`, but not `job`, `replica`, `task` or `device`).
 pub const RECORD_DEVICE_TYPE: u32 = 3;
 /// An option. A: a `PLUGDOCK_OPTION_*` type. B: its flags. Texts: the name (`[a-z][a-z0-9_]*`), the
 /// default (empty: none), the help, the allowed values separated by `|` (empty: any), and the one

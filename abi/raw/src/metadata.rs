@@ -75,7 +75,7 @@ growable! {
         pub emit: Option<unsafe extern "C" fn(context: *mut c_void, path: Str, code: Code, os_error: i32, message: Str) -> Code>,
     }
 
-    /// Receives a filesystem's counters.
+    /// Receives an instance's counters.
     pub struct CounterSink {
         /// The size of this struct.
         pub struct_size: usize,

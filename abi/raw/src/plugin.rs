@@ -30,7 +30,7 @@ growable! {
         pub region: *const RegionTable,
         /// Required when the manifest names a device type.
         pub device: *const DeviceTable,
-        /// Finds an optional capability by name and revision, such as `plugdock.dlpack/1`. Returns
+        /// Finds an optional capability by name and revision, written as `vendor.feature/1`. Returns
         /// constant data whose type the name fixes, or null for a name that it does not know. Any
         /// thread. Null: there are none.
         pub extension: Option<unsafe extern "C" fn(plugin: *mut c_void, name: Str) -> *const c_void>,

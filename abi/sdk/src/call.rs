@@ -4,7 +4,7 @@ use crate::{Code, Result};
 use std::time::Duration;
 
 /// Watches calls, and may cancel them. Any thread may ask or tell it.
-pub trait Observer: Sync {
+pub trait Observer: Send + Sync {
     /// Whether the call should stop.
     fn is_cancelled(&self) -> bool {
         false

@@ -144,7 +144,7 @@ impl Context {
         unsafe {
             // Only the tables in use: another's ABI number may have moved on.
             let mut wanted = ffi::read(self.0.services.tables)?;
-            wanted.device = ptr::null();
+            (wanted.struct_size, wanted.device) = (size_of_val(&wanted), ptr::null());
             let tables = Tables::copy(&wanted)?;
             invoke(call, |call| open(self.0.host, call, &mut handle))?;
             Ok(Box::new(import::filesystem(&tables, handle, ())))

@@ -54,6 +54,14 @@ impl MemoryStats {
     pub fn with_limit(self, limit: impl Into<Option<u64>>) -> Self {
         Self { limit: limit.into(), ..self }
     }
+
+    /// The C form.
+    #[doc(hidden)]
+    pub fn to_raw(self) -> abi::MemoryStats {
+        let mut raw = <abi::MemoryStats as abi::Growable>::EMPTY;
+        (raw.in_use, raw.peak, raw.limit) = (self.in_use, self.peak, self.limit.unwrap_or(0));
+        raw
+    }
 }
 
 /// One device. It makes its tensors with [`Context::new_tensor`], and is given only its own unless a
@@ -63,7 +71,8 @@ impl MemoryStats {
 /// clones of the inputs, and reports errors at the next `wait` or `copy_to_host`.
 #[allow(unused_variables)]
 pub trait Device: Send + Sync + 'static {
-    /// Makes a tensor whose content is yet to be filled. No room for it: [`Code::ResourceExhausted`].
+    /// Makes a tensor whose content is yet to be filled. What is never filled reads as zeros.
+    /// No room for it: [`Code::ResourceExhausted`].
     fn allocate(&self, call: &Call, spec: TensorSpec) -> Result<Tensor>;
 
     /// Fills part of a freshly allocated tensor. The range lies inside it.
@@ -116,7 +125,8 @@ pub trait Device: Send + Sync + 'static {
         unimplemented()
     }
 
-    /// Makes a tensor of host memory of the right size, without copying it. Fallback: a copy.
+    /// Makes a tensor of host memory without copying it. The memory has the right size, and is aligned to
+    /// the size of an element. Fallback: a copy.
     fn adopt(&self, call: &Call, spec: TensorSpec, memory: HostMemory) -> Result<Tensor> {
         unimplemented()
     }
@@ -127,7 +137,8 @@ pub trait Device: Send + Sync + 'static {
         unimplemented()
     }
 
-    /// Makes one tensor of this device from one tensor of each device that it wraps.
+    /// Makes one tensor of this device from one tensor of each device that it wraps. The host checks
+    /// neither their number, their devices nor their shapes.
     fn pack(&self, call: &Call, parts: &[Tensor]) -> Result<Tensor> {
         unimplemented()
     }

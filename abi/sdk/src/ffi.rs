@@ -11,7 +11,7 @@ pub(crate) fn breach(what: &'static str) -> Error {
 
 #[cold]
 pub(crate) fn unknown_request() -> Error {
-    Code::Unimplemented.because("the request uses a flag or a field that is newer than this plugin")
+    Code::Unimplemented.because("the request uses a flag or a field that is unknown here")
 }
 
 /// Borrows `len` items, checking what can be checked.

@@ -1,7 +1,7 @@
 //! Open files: readers, writers and mapped regions.
 
 use crate::error::unimplemented;
-use crate::{Call, Code, HostMemory, Metadata, Result};
+use crate::{Call, Code, HostMemory, Metadata, Result, abi, ffi};
 use std::io::Cursor;
 use std::ops::Range;
 use std::sync::Arc;
@@ -87,6 +87,7 @@ pub trait Writer: Send + 'static {
 
 /// Whether a finished file must survive a power cut.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Durability {
     /// The system writes it out when it sees fit.
     #[default]
@@ -96,8 +97,10 @@ pub enum Durability {
     Durable,
 }
 
-/// What opening for writing does to the path.
+/// What opening for writing does to the path. A mode that is added later reaches only the plugins that
+/// declare a capability for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum WriteMode {
     /// Creates the file, or empties it.
     Truncate,
@@ -135,6 +138,29 @@ impl WriteOptions {
     /// Sets how many bytes will probably be written.
     pub fn with_size_hint(self, size_hint: impl Into<Option<u64>>) -> Self {
         Self { size_hint: size_hint.into(), ..self }
+    }
+}
+
+#[doc(hidden)]
+impl WriteOptions {
+    /// Reads the C form.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is null, or as long as it says.
+    #[allow(unsafe_code)]
+    pub unsafe fn from_raw(raw: *const abi::WriteOptions) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let raw = unsafe { ffi::read_request(raw) }?;
+        let mode = match raw.mode {
+            abi::WRITE_TRUNCATE => WriteMode::Truncate,
+            abi::WRITE_CREATE_NEW => WriteMode::CreateNew,
+            abi::WRITE_APPEND => WriteMode::Append,
+            abi::WRITE_REPLACE => WriteMode::Replace,
+            _ => return Err(ffi::unknown_request()),
+        };
+        let permissions = ffi::permissions_from_raw(raw.permissions)?;
+        Ok(Self { mode, permissions, size_hint: Some(raw.size_hint).filter(|size| *size != 0) })
     }
 }
 

@@ -43,6 +43,7 @@ bitflags::bitflags! {
 
 /// What a rename does if its target exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum OnExisting {
     /// A file replaces a file.
     Replace,
@@ -83,7 +84,7 @@ impl<'a> Entries<'a> {
 /// an error, stop and return that.
 pub type Failures<'a> = dyn FnMut(Path, Error) -> Result<()> + 'a;
 
-/// Receives a filesystem's counters.
+/// Receives an instance's counters.
 pub type Counters<'a> = dyn FnMut(&str, u64) -> Result<()> + 'a;
 
 /// One filesystem. Only `stat` and `open` are required; where another method answers
@@ -177,8 +178,8 @@ pub trait Filesystem: Send + Sync + 'static {
     }
 
     /// Copies a file as the replace mode would, and reports progress. A new target gets the source's
-    /// permission bits. A file onto itself: [`Code::FailedPrecondition`]. Fallback: reading and
-    /// writing.
+    /// permission bits. A file onto itself: [`Code::FailedPrecondition`]. `durability` is as for
+    /// [`Writer::commit`]. Fallback: reading and writing.
     fn copy(&self, call: &Call, from: Path, to: Path, durability: Durability) -> Result<()> {
         unimplemented()
     }

@@ -32,10 +32,12 @@ mod context;
 mod device;
 mod dtype;
 mod error;
+#[doc(hidden)]
 pub mod export;
 mod ffi;
 mod file;
 mod filesystem;
+#[doc(hidden)]
 pub mod import;
 mod manifest;
 mod metadata;

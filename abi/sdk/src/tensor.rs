@@ -111,6 +111,14 @@ pub(crate) fn store<T: Send + Sync + 'static>(value: T) -> abi::Storage {
     storage
 }
 
+/// Reads a field that ABI 1 has. Not through a reference, which would span past the end of an older host's handle.
+macro_rules! field {
+    ($tensor:ident.$name:ident) => {
+        // SAFETY: we hold a reference, and the handle is constant.
+        unsafe { (*$tensor.as_raw()).$name }
+    };
+}
+
 impl Tensor {
     /// Takes over one reference.
     ///
@@ -131,24 +139,18 @@ impl Tensor {
         std::mem::ManuallyDrop::new(self).as_raw()
     }
 
-    /// Fields added after ABI 1 cannot be read this way: an older host's handle ends before them.
-    #[inline]
-    fn fields(&self) -> &abi::Tensor {
-        // SAFETY: we hold a reference, and the handle is constant.
-        unsafe { self.0.as_ref() }
-    }
-
     /// The element type.
     #[inline]
     pub fn dtype(&self) -> DType {
-        DType::from_raw(self.fields().dtype)
+        DType::from_raw(field!(self.dtype))
     }
 
     /// The dimensions; none for a scalar.
     #[inline]
     pub fn shape(&self) -> &[usize] {
         // SAFETY: the shape lasts as long as the handle.
-        unsafe { ffi::slice(self.fields().shape, self.fields().rank as usize) }.unwrap_or_default()
+        unsafe { ffi::slice((*self.as_raw()).shape, (*self.as_raw()).rank as usize) }
+            .unwrap_or_default()
     }
 
     /// The type and the shape.
@@ -159,13 +161,13 @@ impl Tensor {
 
     /// The size of the data in bytes.
     pub fn byte_len(&self) -> usize {
-        self.fields().byte_len
+        field!(self.byte_len)
     }
 
     /// The full name of its device.
     pub fn device_name(&self) -> &str {
         // SAFETY: the name lasts as long as the handle.
-        unsafe { ffi::text(self.fields().device) }.unwrap_or_default()
+        unsafe { ffi::text((*self.as_raw()).device) }.unwrap_or_default()
     }
 
     /// What its device passed to [`Context::new_tensor`](crate::Context::new_tensor), or
@@ -178,7 +180,7 @@ impl Tensor {
 
     #[inline]
     fn stored<T: 'static>(&self) -> Result<*mut Stored<T>> {
-        let (data, tag) = (self.fields().data, self.fields().tag);
+        let (data, tag) = (field!(self.data), field!(self.tag));
         let ours = tag == OUR_STORAGE.as_ptr().cast::<c_void>();
         // SAFETY: with our tag, `data` is a `Stored`, which starts with its type.
         if ours && unsafe { *data.cast::<TypeId>() } == TypeId::of::<T>() {
@@ -195,7 +197,7 @@ impl Tensor {
 
     fn is_unique(&self) -> bool {
         // SAFETY: we hold a reference.
-        self.fields().is_unique.is_some_and(|is_unique| unsafe { is_unique(self.as_raw()) } != 0)
+        field!(self.is_unique).is_some_and(|is_unique| unsafe { is_unique(self.as_raw()) } != 0)
     }
 
     /// Lends the tensor out to be filled. Fails if there is another reference to it.
@@ -211,7 +213,7 @@ fn shared() -> Error {
 impl Clone for Tensor {
     #[inline]
     fn clone(&self) -> Self {
-        if let Some(retain) = self.fields().retain {
+        if let Some(retain) = field!(self.retain) {
             // SAFETY: we hold a reference.
             unsafe { retain(self.as_raw()) };
         }
@@ -222,7 +224,7 @@ impl Clone for Tensor {
 impl Drop for Tensor {
     #[inline]
     fn drop(&mut self) {
-        if let Some(release) = self.fields().release {
+        if let Some(release) = field!(self.release) {
             // SAFETY: we hold a reference, and do not use it again.
             unsafe { release(self.as_raw()) };
         }

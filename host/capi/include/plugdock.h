@@ -8,7 +8,10 @@
 // - A handle that it makes is yours to free, and is null after a failure. Handles keep alive what they need, so
 //   they may be freed in any order.
 // - Arguments are borrowed until it returns. So are a callback's.
-// - Any number of threads may use a handle at once.
+// - Any number of threads may use a handle at once through `const`. A function that takes one without `const`
+//   needs it to itself: no other call on it may be running, not even the one that called your callback.
+// - A result must not overlap an argument, except that an array of handles may be both.
+// - A thread must not be cancelled, or exit, inside a call.
 // - A callback runs on the calling thread, may call this library, and must not throw or jump out. Any answer but
 //   PLUGDOCK_OK stops the call, which then returns it.
 // - A URI is `scheme://authority/path`, or else a local path, and is literal bytes. Other strings are UTF-8.
@@ -49,7 +52,7 @@ const char *plugdock_error_message(void);
 // The errno behind that failure, or 0.
 int32_t plugdock_error_errno(void);
 
-// The library's version, such as "0.1.0".
+// The library's version, such as "1.0.0".
 const char *plugdock_version(void);
 
 // ====================================================================================================
@@ -75,7 +78,7 @@ typedef PlugdockCode (*PlugdockListing)(void *user,
                                         const char *description,
                                         const char *problem);
 
-// Makes an empty set of options. One thread at a time may change it.
+// Makes an empty set of options.
 PlugdockCode plugdock_options_new(PlugdockOptions **options);
 
 // Sets an option, such as "s3.region", "plugin.cloud.isolate" or "job.worker.tasks". It outranks the
@@ -132,11 +135,11 @@ void plugdock_host_free(PlugdockHost *host);
 // ====================================================================================================
 
 // Is told of `bytes` more that a copy has done, or with 0 is only asked. Anything but `PLUGDOCK_OK` cancels the call
-// when it is asked. It is called several times a second, on any thread.
-typedef PlugdockCode (*PlugdockWatcher)(void *user, uint64_t bytes);
+// when it is asked. It is called several times a second, on any thread, and on several at once.
+typedef PlugdockCode (*PlugdockObserver)(void *user, uint64_t bytes);
 
 // Gets something that was found. `name` is its path below the directory; for a glob, its whole path. A link's
-// metadata is that of the link itself.
+// metadata is that of the link itself. It has the library's size: copy it with `plugdock_write_struct`.
 typedef PlugdockCode (*PlugdockFound)(void *user,
                                       const char *uri,
                                       const char *name,
@@ -145,11 +148,11 @@ typedef PlugdockCode (*PlugdockFound)(void *user,
 // Makes a handle to the host's filesystems.
 PlugdockCode plugdock_files_new(const PlugdockHost *host, PlugdockFiles **files);
 
-// Gives each later call this long, also on the files that it opens. No other thread may be using `files`.
+// Gives each later call this long, also on the files that it opens.
 PlugdockCode plugdock_files_set_timeout(PlugdockFiles *files, uint64_t milliseconds);
 
-// Likewise, lets `watcher` watch and cancel each later call.
-PlugdockCode plugdock_files_set_watcher(PlugdockFiles *files, PlugdockWatcher watcher, void *user);
+// Likewise, lets `observer` watch and cancel each later call.
+PlugdockCode plugdock_files_set_observer(PlugdockFiles *files, PlugdockObserver observer, void *user);
 
 // What the filesystem that serves `uri` can do, as `PLUGDOCK_CAN_` bits.
 PlugdockCode plugdock_files_capabilities(const PlugdockFiles *files, const char *uri, uint64_t *capabilities);
@@ -258,13 +261,13 @@ PlugdockCode plugdock_region_bytes(const PlugdockRegion *region, const void **da
 void plugdock_region_free(PlugdockRegion *region);
 
 // ====================================================================================================
-// Writing. One thread at a time may use a writer. It ends with `plugdock_writer_commit` or `plugdock_writer_free`.
+// Writing. A writer ends with `plugdock_writer_commit` or `plugdock_writer_free`.
 // ====================================================================================================
 
-// Opens a file for writing. `mode` is a `PLUGDOCK_WRITE_` value.
+// Opens a file for writing. Start `options` with `PLUGDOCK_INIT`, and set at least its `mode`.
 PlugdockCode plugdock_writer_open(const PlugdockFiles *files,
                                   const char *uri,
-                                  uint32_t mode,
+                                  const PlugdockWriteOptions *options,
                                   PlugdockWriter **writer);
 
 // Adds all of `bytes` to the end. Once this has failed, the file cannot be committed.
@@ -301,8 +304,8 @@ PlugdockCode plugdock_device_name(const PlugdockDevice *device, const char **nam
 // Waits until all its work so far is done, and reports the errors.
 PlugdockCode plugdock_device_wait(const PlugdockDevice *device);
 
-// How many bytes its tensors take now, and the most that they ever did.
-PlugdockCode plugdock_device_memory(const PlugdockDevice *device, uint64_t *in_use, uint64_t *peak);
+// How much memory its tensors take. Start `stats` with `PLUGDOCK_INIT`.
+PlugdockCode plugdock_device_memory_stats(const PlugdockDevice *device, PlugdockMemoryStats *stats);
 
 void plugdock_device_free(PlugdockDevice *device);
 
@@ -351,7 +354,7 @@ PlugdockCode plugdock_tensor_dtype(const PlugdockTensorHandle *tensor, PlugdockD
 PlugdockCode plugdock_tensor_shape(const PlugdockTensorHandle *tensor, const size_t **shape, size_t *rank);
 
 // Its size in bytes.
-PlugdockCode plugdock_tensor_len(const PlugdockTensorHandle *tensor, size_t *len);
+PlugdockCode plugdock_tensor_byte_len(const PlugdockTensorHandle *tensor, size_t *len);
 
 // Makes a handle to the device that holds it.
 PlugdockCode plugdock_tensor_device(const PlugdockTensorHandle *tensor, PlugdockDevice **device);
@@ -373,7 +376,7 @@ PlugdockCode plugdock_tensor_read(const PlugdockTensorHandle *tensor,
 void plugdock_tensor_free(PlugdockTensorHandle *tensor);
 
 // ====================================================================================================
-// Ops: a name and its attributes. One thread at a time may set them, and then any number may run the op.
+// Ops: a name and its attributes.
 // ====================================================================================================
 
 // Makes the op with this name, such as "MatMul". It and its attributes are checked when it runs.
@@ -390,7 +393,7 @@ PlugdockCode plugdock_op_set_string(PlugdockOp *op, const char *name, const char
 
 PlugdockCode plugdock_op_set_dtype(PlugdockOp *op, const char *name, PlugdockDType value);
 
-// Points `data` at an attribute, for as long as that is not set again: at `count` of `int64_t`, of `double`, of
+// Points `data` at an attribute, until the op is changed or freed: at `count` of `int64_t`, of `double`, of
 // `char` with no NUL after them, or of `PlugdockDType`. `kind` is a `PLUGDOCK_ATTRIBUTE_*`, and tells which.
 PlugdockCode plugdock_op_get(const PlugdockOp *op,
                              const char *name,
@@ -415,6 +418,12 @@ void plugdock_op_free(PlugdockOp *op);
 // kind counts.
 // ====================================================================================================
 
+// An input on another device is copied, and an op that the device lacks runs on the CPU. The default.
+#define PLUGDOCK_PLACEMENT_SOFT 1
+
+// Both are errors.
+#define PLUGDOCK_PLACEMENT_STRICT 2
+
 // Makes an executor that queues up to `capacity` ops, and runs them on a thread of its own. With 0, it runs each at
 // once, as a thread does outside any scope.
 PlugdockCode plugdock_executor_new(size_t capacity,
@@ -435,11 +444,8 @@ PlugdockCode plugdock_scope_executor(const PlugdockExecutor *executor, PlugdockS
 // Runs this thread's ops on a device.
 PlugdockCode plugdock_scope_device(const PlugdockDevice *device, PlugdockScope **scope);
 
-// If `is_strict` is not 0, an input on another device, or an op that the device lacks, is an error for this thread.
-// By default the input is copied, and the op runs on the CPU.
-PlugdockCode plugdock_scope_placement(const PlugdockHost *host,
-                                      uint32_t is_strict,
-                                      PlugdockScope **scope);
+// Places this thread's ops on the host's devices by a `PLUGDOCK_PLACEMENT_` rule.
+PlugdockCode plugdock_scope_placement(const PlugdockHost *host, uint32_t placement, PlugdockScope **scope);
 
 // Ends a scope, and frees it. Only the thread that opened it can.
 PlugdockCode plugdock_scope_end(PlugdockScope *scope);
@@ -511,14 +517,14 @@ PlugdockCode plugdock_graph_add_declared(const PlugdockGraph *graph,
 
 // Adds a loop over `count` variables, and makes handles to their last values. It calls `condition` and `body` once
 // each. The loop ends when the condition is false, or after `limit` iterations, which may be `UINT64_MAX`.
-PlugdockCode plugdock_graph_while(const PlugdockGraph *graph,
-                                  PlugdockValue *const *initial,
-                                  size_t count,
-                                  PlugdockLoopPart condition,
-                                  PlugdockLoopPart body,
-                                  void *user,
-                                  uint64_t limit,
-                                  PlugdockValue **outputs);
+PlugdockCode plugdock_graph_while_loop(const PlugdockGraph *graph,
+                                       PlugdockValue *const *initial,
+                                       size_t count,
+                                       PlugdockLoopPart condition,
+                                       PlugdockLoopPart body,
+                                       void *user,
+                                       uint64_t limit,
+                                       PlugdockValue **outputs);
 
 // Frees this handle. The values and the plans that were made through it go on working.
 void plugdock_graph_free(PlugdockGraph *graph);
@@ -549,8 +555,8 @@ PlugdockCode plugdock_plan_new(const PlugdockGraph *graph,
                                size_t fetch_count,
                                PlugdockPlan **plan);
 
-// Lets `watcher` cancel each later run. It is asked before each node. No run may be going on.
-PlugdockCode plugdock_plan_set_watcher(PlugdockPlan *plan, PlugdockWatcher watcher, void *user);
+// Lets `observer` cancel each later run. It is asked before each node.
+PlugdockCode plugdock_plan_set_observer(PlugdockPlan *plan, PlugdockObserver observer, void *user);
 
 // Takes a tensor for each feed, and makes handles to the first `result_count` fetches.
 PlugdockCode plugdock_plan_run(const PlugdockPlan *plan,
@@ -567,7 +573,7 @@ void plugdock_plan_free(PlugdockPlan *plan);
 // ====================================================================================================
 
 // Adds ops to `graph`, and puts a new handle or null in `results` for each input, as a loop's parts do. `gradients`
-// has that of each output, or null. It is called on any thread.
+// has that of each output, or null. It is called on any thread, and on several at once.
 typedef PlugdockCode (*PlugdockGradient)(void *user,
                                          const PlugdockGraph *graph,
                                          const PlugdockOp *op,

@@ -1,6 +1,6 @@
 //! Checking what the caller passes, and handing results back.
 
-use plugdock::sdk::abi;
+use plugdock::sdk::abi::{self, Growable};
 use plugdock::{Code, Error, Metadata, Result};
 use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -74,7 +74,7 @@ pub(crate) unsafe fn slice<'a, T>(data: *const T, len: usize, name: &str) -> Res
 
 /// # Safety
 ///
-/// `data` is null, or has room for `len` items during `'a`, and zeros are a valid `T`.
+/// `data` is null, or has room for `len` items that nothing else refers to during `'a`, and zeros are a valid `T`.
 pub(crate) unsafe fn cleared<'a, T>(data: *mut T, len: usize, name: &str) -> Result<&'a mut [T]> {
     if len == 0 {
         return Ok(&mut []);
@@ -152,23 +152,41 @@ pub(crate) unsafe fn give_new<T>(
     unsafe { give(out, name, || make().map(|value| Box::into_raw(Box::new(value)))) }
 }
 
+/// Checks a struct of the caller's, which must at least have its first field after the size.
+///
+/// # Safety
+///
+/// `given` is null, or readable.
+pub(crate) unsafe fn check_sized<T: Growable>(given: *const T, name: &str) -> Result<()> {
+    check_span(given, 1, name)?;
+    // SAFETY: the caller's promise; it starts with its size.
+    if unsafe { given.cast::<usize>().read() } < 2 * size_of::<usize>() {
+        return Err(invalid(format_args!("`{name}` has no size; start with PLUGDOCK_INIT")));
+    }
+    Ok(())
+}
+
 /// Writes as much as the caller's struct has room for.
 ///
 /// # Safety
 ///
 /// `out` is null, or a struct that is as long as it says.
+pub(crate) unsafe fn give_struct<T: Growable>(
+    out: *mut T,
+    name: &str,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { check_sized(out, name).and_then(|()| plugdock::sdk::import::write(out, &make()?)) }
+}
+
+/// As [`give_struct`].
 pub(crate) unsafe fn give_metadata(
     out: *mut abi::Metadata,
     make: impl FnOnce() -> Result<Metadata>,
 ) -> Result<()> {
-    check_span(out, 1, "metadata")?;
     // SAFETY: the caller's promise.
-    unsafe {
-        if out.cast::<usize>().read() < std::mem::offset_of!(abi::Metadata, size) {
-            return Err(invalid("`metadata` has no size; start with PLUGDOCK_INIT"));
-        }
-        plugdock::sdk::import::write(out, &make()?.to_raw())
-    }
+    unsafe { give_struct(out, "metadata", || Ok(make()?.to_raw())) }
 }
 
 /// What a callback's answer means for the call that feeds it.

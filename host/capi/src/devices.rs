@@ -70,20 +70,15 @@ pub extern "C" fn plugdock_device_wait(device: Option<&NamedDevice>) -> abi::Cod
     guarded(|| required(device, "device")?.device.wait())
 }
 
-/// How many bytes its tensors take now, and the most that they ever did.
+/// How much memory its tensors take. Start `stats` with `PLUGDOCK_INIT`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn plugdock_device_memory(
+pub unsafe extern "C" fn plugdock_device_memory_stats(
     device: Option<&NamedDevice>,
-    in_use: *mut u64,
-    peak: *mut u64,
+    stats: *mut abi::MemoryStats,
 ) -> abi::Code {
-    guarded(|| {
-        let stats = required(device, "device")?.device.memory_stats()?;
-        // SAFETY: the header's rules.
-        unsafe {
-            give(in_use, "in_use", || Ok(stats.in_use)).and(give(peak, "peak", || Ok(stats.peak)))
-        }
-    })
+    let measure = || Ok(required(device, "device")?.device.memory_stats()?.to_raw());
+    // SAFETY: the header's rules.
+    guarded(|| unsafe { give_struct(stats, "stats", measure) })
 }
 
 #[unsafe(no_mangle)]

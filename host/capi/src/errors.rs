@@ -57,7 +57,7 @@ pub extern "C" fn plugdock_error_errno() -> i32 {
     LAST.try_with(|last| last.borrow().as_ref().map_or(0, |(_, errno)| *errno)).unwrap_or(0)
 }
 
-/// The library's version, such as "0.1.0".
+/// The library's version, such as "1.0.0".
 #[unsafe(no_mangle)]
 pub extern "C" fn plugdock_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()

@@ -7,6 +7,7 @@ use crate::errors::guarded;
 use plugdock::eager::{self, Executor, Placement};
 use plugdock::sdk::abi;
 use plugdock::{Code, Host, Result};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Makes an executor that queues up to `capacity` ops, and runs them on a thread of its own. With 0, it runs each at
 /// once, as a thread does outside any scope.
@@ -40,13 +41,15 @@ pub extern "C" fn plugdock_executor_free(executor: Option<Box<Executor>>) {
 }
 
 pub struct OpenScope {
-    thread: libc::pthread_t,
+    thread: u64,
     _scope: eager::Scope,
 }
 
-fn this_thread() -> libc::pthread_t {
-    // SAFETY: it has no precondition.
-    unsafe { libc::pthread_self() }
+/// Not `pthread_self`, which a later thread may share, nor `ThreadId`, whose handle outlives the main thread.
+fn this_thread() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    thread_local!(static NUMBER: u64 = NEXT.fetch_add(1, Ordering::Relaxed));
+    NUMBER.with(|number| *number)
 }
 
 /// # Safety
@@ -82,17 +85,25 @@ pub unsafe extern "C" fn plugdock_scope_device(
     unsafe { open(scope, || Ok(required(device, "device")?.device.scope())) }
 }
 
-/// If `is_strict` is not 0, an input on another device, or an op that the device lacks, is an error for this thread.
-/// By default the input is copied, and the op runs on the CPU.
+/// An input on another device is copied, and an op that the device lacks runs on the CPU. The default.
+pub const PLACEMENT_SOFT: u32 = 1;
+/// Both are errors.
+pub const PLACEMENT_STRICT: u32 = 2;
+
+/// Places this thread's ops on the host's devices by a `PLUGDOCK_PLACEMENT_` rule.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn plugdock_scope_placement(
     host: Option<&Host>,
-    is_strict: u32,
+    placement: u32,
     scope: *mut *mut OpenScope,
 ) -> abi::Code {
-    let placement = if is_strict != 0 { Placement::Strict } else { Placement::Soft };
+    let placement = match placement {
+        PLACEMENT_SOFT => Ok(Placement::Soft),
+        PLACEMENT_STRICT => Ok(Placement::Strict),
+        _ => Err(invalid(format_args!("there is no placement {placement}"))),
+    };
     // SAFETY: the header's rules.
-    unsafe { open(scope, || Ok(required(host, "host")?.placement_scope(placement))) }
+    unsafe { open(scope, || Ok(required(host, "host")?.placement_scope(placement?))) }
 }
 
 /// Ends a scope, and frees it. Only the thread that opened it can.

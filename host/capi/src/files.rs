@@ -3,7 +3,7 @@
 use crate::arguments::*;
 use crate::errors::guarded;
 use plugdock::sdk::abi;
-use plugdock::{Entry, Files, Host, Observer, OnExisting, Result};
+use plugdock::{Entry, Files, Host, OnExisting, Result};
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,7 +35,7 @@ pub unsafe extern "C" fn plugdock_files_new(
     guarded(|| unsafe { give_new(files, "files", || required(host, "host").map(Host::files)) })
 }
 
-/// Gives each later call this long, also on the files that it opens. No other thread may be using `files`.
+/// Gives each later call this long, also on the files that it opens.
 #[unsafe(no_mangle)]
 pub extern "C" fn plugdock_files_set_timeout(
     files: Option<&mut Files>,
@@ -48,17 +48,17 @@ pub extern "C" fn plugdock_files_set_timeout(
 }
 
 /// Is told of `bytes` more that a copy has done, or with 0 is only asked. Anything but `PLUGDOCK_OK` cancels the call
-/// when it is asked. It is called several times a second, on any thread.
-pub type Watcher = Option<unsafe extern "C" fn(user: *mut c_void, bytes: u64) -> abi::Code>;
+/// when it is asked. It is called several times a second, on any thread, and on several at once.
+pub type Observer = Option<unsafe extern "C" fn(user: *mut c_void, bytes: u64) -> abi::Code>;
 
-pub(crate) struct Watching(
+pub(crate) struct Observing(
     pub(crate) unsafe extern "C" fn(*mut c_void, u64) -> abi::Code,
     pub(crate) UserData,
 );
 
-impl Observer for Watching {
+impl plugdock::Observer for Observing {
     fn is_cancelled(&self) -> bool {
-        // SAFETY: whoever set the watcher vouched for both.
+        // SAFETY: whoever set the observer vouched for both.
         unsafe { self.0(self.1.0, 0) != abi::OK }
     }
 
@@ -68,16 +68,16 @@ impl Observer for Watching {
     }
 }
 
-/// Likewise, lets `watcher` watch and cancel each later call.
+/// Likewise, lets `observer` watch and cancel each later call.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn plugdock_files_set_watcher(
+pub unsafe extern "C" fn plugdock_files_set_observer(
     files: Option<&mut Files>,
-    watcher: Watcher,
+    observer: Observer,
     user: *mut c_void,
 ) -> abi::Code {
     guarded(|| {
-        require!(files, watcher);
-        *files = files.clone().with_observer(Arc::new(Watching(watcher, UserData(user))));
+        require!(files, observer);
+        *files = files.clone().with_observer(Arc::new(Observing(observer, UserData(user))));
         Ok(())
     })
 }
@@ -118,7 +118,7 @@ pub unsafe extern "C" fn plugdock_files_stat_link(
 }
 
 /// Gets something that was found. `name` is its path below the directory; for a glob, its whole path. A link's
-/// metadata is that of the link itself.
+/// metadata is that of the link itself. It has the library's size: copy it with `plugdock_write_struct`.
 pub type Found = Option<
     unsafe extern "C" fn(
         user: *mut c_void,

@@ -116,7 +116,7 @@ pub unsafe extern "C" fn plugdock_graph_add_gradients(
 }
 
 /// Adds ops to `graph`, and puts a new handle or null in `results` for each input, as a loop's parts do. `gradients`
-/// has that of each output, or null. It is called on any thread.
+/// has that of each output, or null. It is called on any thread, and on several at once.
 pub type Gradient = Option<
     unsafe extern "C" fn(
         user: *mut c_void,

@@ -217,7 +217,7 @@ pub(crate) unsafe fn results_of(
 /// Adds a loop over `count` variables, and makes handles to their last values. It calls `condition` and `body` once
 /// each. The loop ends when the condition is false, or after `limit` iterations, which may be `UINT64_MAX`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn plugdock_graph_while(
+pub unsafe extern "C" fn plugdock_graph_while_loop(
     graph: Option<&Graph>,
     initial: *const *mut Value,
     count: usize,

@@ -31,7 +31,7 @@ fn builder() -> HostBuilder {
     Host::builder()
 }
 
-/// Makes an empty set of options. One thread at a time may change it.
+/// Makes an empty set of options.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn plugdock_options_new(options: *mut *mut HostBuilder) -> abi::Code {
     // SAFETY: the header's rules.

@@ -24,7 +24,8 @@ fn is_wanted(level: Level) -> bool {
 }
 
 fn receive(level: Level, line: &str) {
-    if let Some(chosen) = CHOSEN.load_full() {
+    // It may have changed since `is_wanted`.
+    if let Some(chosen) = CHOSEN.load_full().filter(|chosen| level as u32 <= chosen.level) {
         // SAFETY: the caller of `plugdock_set_logger` vouched for both.
         unsafe { (chosen.logger)(chosen.user.0, level as u32, c_message(line).as_ptr()) }
     }

@@ -1,4 +1,4 @@
-//! Ops: a name and its attributes. One thread at a time may set them, and then any number may run the op.
+//! Ops: a name and its attributes.
 
 use crate::arguments::*;
 use crate::devices::NamedDevice;
@@ -101,7 +101,7 @@ pub extern "C" fn plugdock_op_set_dtype(
     set(op, name, || Ok(DType::from_raw(value).into()))
 }
 
-/// Points `data` at an attribute, for as long as that is not set again: at `count` of `int64_t`, of `double`, of
+/// Points `data` at an attribute, until the op is changed or freed: at `count` of `int64_t`, of `double`, of
 /// `char` with no NUL after them, or of `PlugdockDType`. `kind` is a `PLUGDOCK_ATTRIBUTE_*`, and tells which.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn plugdock_op_get(

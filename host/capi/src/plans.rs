@@ -2,15 +2,15 @@
 
 use crate::arguments::*;
 use crate::errors::guarded;
-use crate::files::{Watcher, Watching};
+use crate::files::{Observer, Observing};
 use plugdock::eager::AnyTensor;
 use plugdock::sdk::{Call, abi};
 use plugdock_graph::{Graph, Plan, Value};
 use std::ffi::c_void;
 
-pub struct WatchedPlan {
+pub struct ObservedPlan {
     plan: Plan,
-    watcher: Option<Watching>,
+    observer: Option<Observing>,
 }
 
 /// Plans how to get `fetches`, given `feeds`. Any value can be fed.
@@ -21,31 +21,31 @@ pub unsafe extern "C" fn plugdock_plan_new(
     feed_count: usize,
     fetches: *const *mut Value,
     fetch_count: usize,
-    plan: *mut *mut WatchedPlan,
+    plan: *mut *mut ObservedPlan,
 ) -> abi::Code {
     // SAFETY: the header's rules.
     guarded(|| unsafe {
         give_new(plan, "plan", || {
             let (feeds, fetches) =
                 (handles(feeds, feed_count, "feeds")?, handles(fetches, fetch_count, "fetches")?);
-            Ok(WatchedPlan {
+            Ok(ObservedPlan {
                 plan: required(graph, "graph")?.prepare(&refs(&feeds), &refs(&fetches))?,
-                watcher: None,
+                observer: None,
             })
         })
     })
 }
 
-/// Lets `watcher` cancel each later run. It is asked before each node. No run may be going on.
+/// Lets `observer` cancel each later run. It is asked before each node.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn plugdock_plan_set_watcher(
-    plan: Option<&mut WatchedPlan>,
-    watcher: Watcher,
+pub unsafe extern "C" fn plugdock_plan_set_observer(
+    plan: Option<&mut ObservedPlan>,
+    observer: Observer,
     user: *mut c_void,
 ) -> abi::Code {
     guarded(|| {
-        require!(plan, watcher);
-        plan.watcher = Some(Watching(watcher, UserData(user)));
+        require!(plan, observer);
+        plan.observer = Some(Observing(observer, UserData(user)));
         Ok(())
     })
 }
@@ -53,7 +53,7 @@ pub unsafe extern "C" fn plugdock_plan_set_watcher(
 /// Takes a tensor for each feed, and makes handles to the first `result_count` fetches.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn plugdock_plan_run(
-    plan: Option<&WatchedPlan>,
+    plan: Option<&ObservedPlan>,
     feeds: *const *mut AnyTensor,
     feed_count: usize,
     results: *mut *mut AnyTensor,
@@ -66,12 +66,12 @@ pub unsafe extern "C" fn plugdock_plan_run(
         };
         require!(plan);
         let call =
-            plan.watcher.iter().fold(Call::new(), |call, watcher| call.with_observer(watcher));
+            plan.observer.iter().fold(Call::new(), |call, observer| call.with_observer(observer));
         hand_over(results, plan.plan.run_with(&call, &refs(&feeds?))?, "the plan")
     })
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn plugdock_plan_free(plan: Option<Box<WatchedPlan>>) {
+pub extern "C" fn plugdock_plan_free(plan: Option<Box<ObservedPlan>>) {
     dispose(plan);
 }

@@ -5,8 +5,8 @@ use crate::arguments::*;
 use crate::devices::NamedDevice;
 use crate::errors::guarded;
 use plugdock::eager::AnyTensor;
-use plugdock::sdk::{Call, abi};
-use plugdock::{DType, Device, File, Result, Tensor, TensorSpec};
+use plugdock::sdk::{Call, Tensor, abi};
+use plugdock::{DType, Device, File, Result, TensorSpec};
 use std::ffi::c_void;
 use std::sync::Arc;
 
@@ -143,7 +143,7 @@ pub unsafe extern "C" fn plugdock_tensor_shape(
 
 /// Its size in bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn plugdock_tensor_len(
+pub unsafe extern "C" fn plugdock_tensor_byte_len(
     tensor: Option<&AnyTensor>,
     len: *mut usize,
 ) -> abi::Code {

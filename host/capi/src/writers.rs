@@ -1,30 +1,26 @@
-//! Writing. One thread at a time may use a writer. It ends with `plugdock_writer_commit` or `plugdock_writer_free`.
+//! Writing. A writer ends with `plugdock_writer_commit` or `plugdock_writer_free`.
 
 use crate::arguments::*;
 use crate::errors::guarded;
 use plugdock::sdk::abi;
-use plugdock::{Durability, FileWriter, Files, WriteMode};
+use plugdock::{Durability, FileWriter, Files, WriteOptions};
 use std::ffi::c_void;
-use std::io::Write;
 
-/// Opens a file for writing. `mode` is a `PLUGDOCK_WRITE_` value.
+/// Opens a file for writing. Start `options` with `PLUGDOCK_INIT`, and set at least its `mode`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn plugdock_writer_open(
     files: Option<&Files>,
     uri: Text,
-    mode: u32,
+    options: *const abi::WriteOptions,
     writer: *mut *mut FileWriter,
 ) -> abi::Code {
-    let mode = match mode {
-        abi::WRITE_TRUNCATE => Ok(WriteMode::Truncate),
-        abi::WRITE_CREATE_NEW => Ok(WriteMode::CreateNew),
-        abi::WRITE_APPEND => Ok(WriteMode::Append),
-        abi::WRITE_REPLACE => Ok(WriteMode::Replace),
-        _ => Err(invalid(format_args!("there is no write mode {mode}"))),
-    };
     // SAFETY: the header's rules.
     guarded(|| unsafe {
-        give_new(writer, "writer", || required(files, "files")?.create(uri.bytes("uri")?, mode?))
+        give_new(writer, "writer", || {
+            let (files, uri) = (required(files, "files")?, uri.bytes("uri")?);
+            check_sized(options, "options")?;
+            files.open_writer(uri, WriteOptions::from_raw(options)?)
+        })
     })
 }
 
@@ -36,7 +32,7 @@ pub unsafe extern "C" fn plugdock_writer_write(
     len: usize,
 ) -> abi::Code {
     // SAFETY: the header's rules.
-    guarded(|| required(writer, "writer")?.append(unsafe { slice(bytes.cast(), len, "bytes") }?))
+    guarded(|| required(writer, "writer")?.write_all(unsafe { slice(bytes.cast(), len, "bytes") }?))
 }
 
 /// The offset at which the next byte will land.
@@ -52,7 +48,7 @@ pub unsafe extern "C" fn plugdock_writer_tell(
 /// Makes the bytes so far visible, on a filesystem with `PLUGDOCK_CAN_FLUSH`.
 #[unsafe(no_mangle)]
 pub extern "C" fn plugdock_writer_flush(writer: Option<&mut FileWriter>) -> abi::Code {
-    guarded(|| Ok(required(writer, "writer")?.flush()?))
+    guarded(|| required(writer, "writer")?.flush())
 }
 
 /// Flushes, and makes the bytes so far durable.

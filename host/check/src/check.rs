@@ -17,16 +17,16 @@ enum Subject {
 /// A run of the suite on one plugin, or on all those of one library.
 pub struct Check {
     subject: Subject,
-    host: Box<dyn Fn() -> Result<Host> + Sync>,
+    host: Box<dyn Fn() -> Result<Host> + Send + Sync>,
     pub(crate) root: Option<Uri>,
     pub(crate) device: Option<String>,
     pub(crate) filter: Option<String>,
     pub(crate) replay: Option<String>,
     pub(crate) seed: u64,
     pub(crate) large: bool,
-    pub(crate) time_limit: Duration,
+    pub(crate) timeout: Duration,
     pub(crate) is_forked: bool,
-    pub(crate) observer: Option<Arc<dyn Observer + Send>>,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
     pub(crate) command: Option<String>,
 }
 
@@ -47,6 +47,7 @@ impl Check {
     }
 
     /// Checks a plugin that the [host](Check::host) has already, such as one of TensorFlow's.
+    #[doc(hidden)]
     pub fn registered(manifest: Manifest) -> Self {
         Self::of(Subject::Registered(manifest))
     }
@@ -61,7 +62,7 @@ impl Check {
             replay: None,
             seed: 0,
             large: false,
-            time_limit: Duration::from_secs(30),
+            timeout: Duration::from_secs(30),
             is_forked: false,
             observer: None,
             command: None,
@@ -70,7 +71,7 @@ impl Check {
 
     /// Makes the host that the plugin is added to, for each case: with options, or with the plugins
     /// that it wraps.
-    pub fn host(self, make: impl Fn() -> Result<Host> + Sync + 'static) -> Self {
+    pub fn host(self, make: impl Fn() -> Result<Host> + Send + Sync + 'static) -> Self {
         Self { host: Box::new(make), ..self }
     }
 
@@ -114,24 +115,26 @@ impl Check {
     }
 
     /// How long a child process may take. The default is 30 seconds.
-    pub fn time_limit(self, time_limit: Duration) -> Self {
-        Self { time_limit, ..self }
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     /// Lets `observer` cancel the run, which still cleans up.
-    pub fn observer(self, observer: Arc<dyn Observer + Send>) -> Self {
+    pub fn observer(self, observer: Arc<dyn Observer>) -> Self {
         Self { observer: Some(observer), ..self }
     }
 
     /// The `plugdock check` command line that a failure's own flags are added to, to repeat it.
+    #[doc(hidden)]
     pub fn command(self, line: impl Into<String>) -> Self {
         Self { command: Some(line.into()), ..self }
     }
 
-    /// Runs the suite, and tells `watch` of each case as it ends. A fault of the plugin is in the
+    /// Runs the suite, and tells `each` of each case as it ends. A fault of the plugin is in the
     /// report; an error means that the run could not be made.
-    pub fn run(&self, mut watch: impl FnMut(&CaseResult)) -> Result<Report> {
-        runner::run(self, &mut watch)
+    pub fn run(self, mut each: impl FnMut(&CaseResult)) -> Result<Report> {
+        // By value: cases fork, and a child reuses the stacks of all other threads.
+        runner::run(&self, &mut each)
     }
 
     /// Runs the suite in a test. `PLUGDOCK_CHECK_FILTER`, `PLUGDOCK_CHECK_SEED` and

@@ -42,7 +42,7 @@ pub(crate) fn caught<T>(work: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
 
 /// Part of a case, in a child of its own.
 pub(crate) fn in_child(check: &Check, work: impl FnOnce() -> Verdict) -> Verdict {
-    match Child::start(check.time_limit / 2, false, || work().map(|()| 0))?.wait() {
+    match Child::start(check.timeout / 2, false, || work().map(|()| 0))?.wait() {
         Err(Stop::Fail { expected, happened, .. }) => {
             Err(failure(format_args!("in a forked child, {expected}"), happened))
         }
@@ -59,7 +59,8 @@ impl Child {
     ) -> io::Result<Self> {
         let (mut verdict, output) = (tempfile::tempfile()?, tempfile::tempfile()?);
         // SAFETY: the child never returns from here. It may use the allocator, which the C library
-        // keeps usable across a fork; if it meets another thread's lock, the time limit ends it.
+        // keeps usable across a fork; if it meets another thread's lock, the time limit ends it. It uses nothing on
+        // another thread's stack.
         unsafe {
             match libc::fork() {
                 -1 => Err(io::Error::last_os_error()),

@@ -123,8 +123,8 @@ impl<'a> Lab<'a> {
         options: impl Into<WriteOptions>,
         bytes: &[u8],
     ) -> Result<()> {
-        let mut writer = self.files.create(self.at(name), options)?;
-        writer.append(bytes)?;
+        let mut writer = self.files.open_writer(self.at(name), options)?;
+        writer.write_all(bytes)?;
         writer.commit()
     }
 

@@ -22,4 +22,4 @@ mod verdict;
 pub use check::Check;
 pub use fixture::write_fixture;
 pub use plugdock;
-pub use report::{CaseResult, Outcome, Report};
+pub use report::{CaseResult, Counts, Outcome, Report};

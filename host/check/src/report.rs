@@ -103,13 +103,23 @@ impl Report {
     }
 
     /// How many cases passed, failed and were skipped.
-    pub fn counts(&self) -> [usize; 3] {
-        let (passed, failed) = (
-            self.cases.iter().filter(|case| case.outcome == Outcome::Passed).count(),
-            self.failures().count(),
-        );
-        [passed, failed, self.cases.len() - passed - failed]
+    pub fn counts(&self) -> Counts {
+        let passed = self.cases.iter().filter(|case| case.outcome == Outcome::Passed).count();
+        let failed = self.failures().count();
+        Counts { passed, failed, skipped: self.cases.len() - passed - failed }
     }
+}
+
+/// How the cases of a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// How many passed.
+    pub passed: usize,
+    /// How many failed.
+    pub failed: usize,
+    /// How many did not apply.
+    pub skipped: usize,
 }
 
 impl fmt::Display for Report {
@@ -123,7 +133,7 @@ impl fmt::Display for Report {
         reasons.iter().try_for_each(|(reason, count)| {
             writeln!(f, "skipped {count}: {}", Path::new(reason))
         })?;
-        let [passed, failed, skipped] = self.counts();
+        let Counts { passed, failed, skipped } = self.counts();
         let verdict = match self.passed() {
             true => "PASS",
             false if failed == 0 => "NO PASS, since nothing applied",

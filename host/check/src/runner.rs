@@ -96,9 +96,8 @@ impl Run<'_> {
         self.root = Some(root.clone());
         let rule =
             "The plugin loads and serves the root, in which a writable one can make a directory";
-        let Some(bits) = self.chore("setup/root", rule, check.time_limit, || {
-            set_up(check, &root, &home, manifests)
-        })?
+        let Some(bits) = self
+            .chore("setup/root", rule, check.timeout, || set_up(check, &root, &home, manifests))?
         else {
             return Ok(());
         };
@@ -116,7 +115,7 @@ impl Run<'_> {
         }
         let rule =
             format!("All that the suite made can be deleted, so that {home} is not left behind");
-        self.chore("setup/cleanup", &rule, check.time_limit.saturating_mul(10), || {
+        self.chore("setup/cleanup", &rule, check.timeout.saturating_mul(10), || {
             clean_up(check, &home)
         })?;
         outcome
@@ -127,9 +126,7 @@ impl Run<'_> {
         self.device = Some(name.into());
         let rule = "The plugin loads, and makes an instance of the device";
         if self
-            .chore("setup/device", rule, check.time_limit, || {
-                set_up_device(check, name, manifests)
-            })?
+            .chore("setup/device", rule, check.timeout, || set_up_device(check, name, manifests))?
             .is_none()
         {
             return Ok(());
@@ -189,7 +186,7 @@ impl Run<'_> {
             let (started, work) = (Instant::now(), &case.work);
             match applies(check, case) {
                 Ok(()) if check.is_forked => {
-                    let limit = check.time_limit.saturating_mul(if check.large && case.grows {
+                    let limit = check.timeout.saturating_mul(if check.large && case.grows {
                         100
                     } else {
                         1

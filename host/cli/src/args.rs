@@ -184,9 +184,9 @@ pub(crate) struct Checking {
     /// Run only these steps, as a failure of the model gives them
     #[arg(long, value_name = "STEPS", conflicts_with = "filter")]
     pub(crate) replay: Option<String>,
-    /// How long each case may take [default: 30]
-    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
-    pub(crate) timeout: Option<u32>,
+    /// How long each case may take [default: 30s]
+    #[arg(long, value_name = "TIME", value_parser = plugdock::parse_duration)]
+    pub(crate) timeout: Option<Duration>,
     /// Make a file and a tensor of more than 4 GiB even where that is not cheap, and try larger shapes
     #[arg(long)]
     pub(crate) large: bool,

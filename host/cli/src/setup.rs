@@ -1,6 +1,7 @@
 //! Making the host that the command line asks for.
 
 use crate::args::HostOptions;
+use plugdock::sdk::log;
 use plugdock::{Host, HostBuilder, Result};
 use plugdock_wire::Wire;
 
@@ -44,12 +45,33 @@ pub(crate) fn work() -> Result<()> {
     let host = Host::new();
     register_builtins(&host)?;
     // SAFETY: whoever starts a worker vouches for the library that it names.
-    unsafe { plugdock_wire::work_with(host, &[plugdock_tensorflow::FORMAT]) }
+    unsafe { plugdock_wire::run_worker_with(host, &[plugdock_tensorflow::FORMAT]) }
+}
+
+/// Passes on what the linked plugins give the `log` crate, but not their dependencies' lines, which may hold secrets.
+struct BuiltinLogs;
+
+impl log::Log for BuiltinLogs {
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        metadata.target().starts_with("plugdock")
+    }
+
+    fn log(&self, record: &log::Record) {
+        if self.enabled(record.metadata()) {
+            plugdock::sdk::export::LOGGER.log(record);
+        }
+    }
+
+    fn flush(&self) {}
 }
 
 /// Those of the first-party plugins that are linked in.
 #[cfg_attr(not(feature = "builtin"), allow(unused_variables))]
 pub fn register_builtins(host: &Host) -> Result<()> {
+    // A library does this in its entry function.
+    if log::set_logger(&BuiltinLogs).is_ok() {
+        log::set_max_level(log::LevelFilter::Debug);
+    }
     #[cfg(feature = "builtin")]
     for plugin in [
         &plugdock_posix::PLUGIN,

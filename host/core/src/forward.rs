@@ -6,10 +6,10 @@
 use crate::devices::{self, DeviceInstance};
 use crate::instances::Instance;
 use crate::options::Settings;
-use crate::plugins::{Library, Plugin};
+use crate::plugins::Library;
 use crate::{
-    Code, Device, DeviceInfo, DeviceName, DeviceType, FilesystemInstance, Host, HostBuilder,
-    Origin, PluginInfo, Result,
+    Device, DeviceInfo, DeviceName, DeviceType, FilesystemInstance, Host, HostBuilder, Origin,
+    PluginInfo, Result,
 };
 use plugdock_sdk::log::Level;
 use plugdock_sdk::{self as sdk, Call, Context, Filesystem};
@@ -153,33 +153,4 @@ pub fn enumerate(host: &Host, call: &Call, device_type: &str) -> Result<Vec<Devi
 /// As [`Host::device_types`], without the cluster.
 pub fn local_device_types(host: &Host) -> Vec<DeviceType> {
     host.local_device_types()
-}
-
-impl Host {
-    pub(crate) fn forwarder(&self) -> Result<&dyn Forwarder> {
-        self.shared.forwarder.as_deref().ok_or_else(|| {
-            Code::FailedPrecondition.because(
-                "this program cannot isolate plugins or reach a cluster: its host was built without plugdock-wire",
-            )
-        })
-    }
-
-    /// How `plugin` is to be isolated, if it is.
-    pub(crate) fn isolation_of(&self, plugin: &Plugin) -> Result<Option<Isolated>> {
-        plugin.isolation(&self.shared.settings)
-    }
-
-    /// Loads the plugin, here or in its worker.
-    pub(crate) fn start(&self, plugin: &Plugin) -> Result<()> {
-        match self.isolation_of(plugin)? {
-            Some(isolated) => self.forwarder()?.start(&isolated).map(|()| plugin.note_started()),
-            None => plugin.tables().map(drop),
-        }
-    }
-
-    /// The first step towards an instance of a plugin. Gives its isolation, if it has a worker.
-    pub(crate) fn ready(&self, plugin: &Plugin) -> Result<Option<Isolated>> {
-        self.start(plugin).map_err(|error| error.context(format_args!("cannot load {plugin}")))?;
-        self.isolation_of(plugin)
-    }
 }

@@ -155,7 +155,8 @@ impl Host {
     ///
     /// # Safety
     ///
-    /// The library's code runs in this process, so it must be sound and keep the ABI's contract.
+    /// The library's code runs in this process, so it must be sound and keep the ABI's contract. It keeps
+    /// pointers into this crate's code, so a shared library that embeds the host must never be unloaded.
     #[allow(unsafe_code)]
     pub unsafe fn load(&self, path: impl AsRef<Path>) -> Result<Vec<PluginInfo>> {
         let path = path.as_ref();
@@ -177,6 +178,7 @@ impl Host {
     ///
     /// `manifest` is a constant that ends in its end record, and the plugin is as [`Host::load`] requires.
     #[allow(unsafe_code)]
+    #[doc(hidden)]
     pub unsafe fn register_symbols(
         &self,
         manifest: std::ptr::NonNull<u8>,
@@ -188,6 +190,7 @@ impl Host {
 
     /// As [`Host::register`], but with the rank of a discovered plugin, so that one of the same name
     /// that was discovered earlier wins.
+    #[doc(hidden)]
     pub fn register_builtin(&self, plugin: &'static sdk::Plugin) -> Result<()> {
         self.add_linked(Library::linked(plugin), Origin::BuiltIn)
     }

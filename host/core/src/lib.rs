@@ -17,7 +17,7 @@
 //! # }
 //! ```
 //!
-//! Plugins' log lines, and the host's own, go to [`tracing`], or through [`forward_logs`] to a function.
+//! Plugins' log lines, and the host's own, go to [`tracing`].
 
 mod devices;
 pub mod eager;
@@ -33,20 +33,31 @@ mod plugins;
 mod replace;
 mod scope;
 mod services;
+mod starting;
 mod suggest;
 
-pub use devices::{Device, DeviceName, DeviceType, PreparedOp};
-pub use files::{AsUri, Entry, File, FileWriter, Files, FilesystemInstance, Uri};
+pub use devices::{Device, DeviceName, DeviceType};
+pub use files::{AsUri, Entry, File, FileWriter, Files, Uri};
 pub use host::{Host, HostBuilder};
-pub use logs::forward_logs;
-pub use options::{default_config, parse_duration, parse_size};
+pub use options::default_config;
 pub use plugdock_sdk as sdk;
 pub use plugdock_sdk::{
-    Attribute, Capabilities, Code, DType, DeviceInfo, Durability, Error, Kind, MemoryStats,
-    Metadata, Observer, OnExisting, OpRequest, ReadRange, Region, Result, Tensor, TensorSpec,
-    WriteMode, WriteOptions,
+    Attribute, Call, Capabilities, Code, DType, DeviceInfo, Durability, Error, Kind, MemoryStats,
+    Metadata, Observer, OnExisting, OpRequest, ReadRange, Region, Result, TensorSpec, WriteMode,
+    WriteOptions,
 };
 pub use plugins::{
-    Manifest, OptionInfo, OptionType, Origin, PluginInfo, SkippedFile, TableVersion,
-    containing_file, search_path,
+    Manifest, OptionInfo, OptionType, Origin, PluginInfo, SkippedFile, TableVersion, search_path,
 };
+
+// For plugdock's other crates. They promise nothing to others.
+#[doc(hidden)]
+pub use {
+    devices::PreparedOp,
+    files::FilesystemInstance,
+    logs::forward_logs,
+    options::{parse_duration, parse_size},
+    plugins::containing_file,
+};
+
+use plugdock_sdk::Tensor;

@@ -19,7 +19,7 @@ impl Host {
     #[allow(unsafe_code)]
     pub unsafe fn replace(&self, path: impl AsRef<Path>) -> Result<Vec<PluginInfo>> {
         let path = path.as_ref();
-        // SAFETY: the caller's promise.
+        // SAFETY: `hand_over` takes only plugins that are isolated, so none of its code runs here.
         let library = unsafe {
             match self.format_of_isolated(&foreign::name_of(path)) {
                 Some(format) => foreign::library(self, path, format),

@@ -79,6 +79,7 @@ impl Graph {
     }
 
     /// Whether new nodes may use `value`: it is of this graph, or of one whose loop this is in.
+    #[doc(hidden)]
     pub fn can_use(&self, value: &Value) -> bool {
         self.lineage.contains(&value.node.graph)
     }

@@ -12,7 +12,7 @@ use std::ffi::c_int;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Python's memory, which cannot be resized or freed meanwhile. As with `os.read` and `os.write`, it is up to the
-/// program that no other thread touches it.
+/// program that no other thread, and no signal handler, touches it.
 pub(crate) struct Borrowed(PyUntypedBuffer);
 
 impl Borrowed {
@@ -35,7 +35,7 @@ impl Borrowed {
         match self.0.len_bytes() {
             _ if self.0.readonly() => Err(PyBufferError::new_err("the buffer is read-only")),
             0 => Ok(&mut []),
-            // SAFETY: as above, and it is writable.
+            // SAFETY: as above, and it is writable. To Python any buffer is initialised: `bytes(buffer)` reads it.
             len => Ok(unsafe { std::slice::from_raw_parts_mut(self.0.buf_ptr().cast(), len) }),
         }
     }

@@ -124,7 +124,8 @@ pub(crate) fn on_device<T: Send>(
     outcome.map_err(|error| errors::of_device(py, &error))
 }
 
-/// A handle that is dropped without the GIL: the last one ends an instance, which may wait for the network.
+/// A handle that is dropped without the GIL: the last one may wait for the network, or for a worker that is
+/// in turn waiting for the GIL, to give an array back.
 pub(crate) struct Held<T: Send>(Option<T>);
 
 impl<T: Send> Held<T> {

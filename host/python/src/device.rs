@@ -45,8 +45,10 @@ impl Device {
         on_device(py, || self.0.wait())
     }
 
-    fn memory_in_use(&self, py: Python) -> PyResult<u64> {
-        on_device(py, || Ok(self.0.memory_stats()?.in_use))
+    fn memory_stats(&self, py: Python) -> PyResult<BTreeMap<&str, Option<u64>>> {
+        let stats = on_device(py, || self.0.memory_stats())?;
+        Ok([("in_use", Some(stats.in_use)), ("peak", Some(stats.peak)), ("limit", stats.limit)]
+            .into())
     }
 
     fn counters(&self, py: Python) -> PyResult<BTreeMap<String, u64>> {

@@ -274,10 +274,13 @@ unsafe fn take<M: Managed>(capsule: &Bound<PyAny>, device: &Device) -> PyResult<
         if strides.any(|((given, dense), size)| *size > 1 && *given != dense) {
             return Err(refuse("it is not contiguous; Host.tensor makes a copy that is"));
         }
+        if tensor.data.is_null() {
+            return Err(refuse("it has no data"));
+        }
         // SAFETY: it is dense, so that is its memory, which lasts until `imported` is dropped.
         imported.1 = unsafe {
             std::slice::from_raw_parts(tensor.data.add(tensor.byte_offset as usize), len)
         };
     }
-    on_device(capsule.py(), || AnyTensor::from_handle(device.adopt(spec, Arc::new(imported))?))
+    on_device(capsule.py(), || AnyTensor::adopt(device, spec, Arc::new(imported)))
 }

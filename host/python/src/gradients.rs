@@ -61,7 +61,7 @@ impl GradientTape {
         })
     }
 
-    #[pyo3(signature = (ys, xs, seeds = None))]
+    #[pyo3(signature = (ys, xs, *, seeds = None))]
     fn gradient<'py>(
         &self,
         ys: &Object,
@@ -78,7 +78,8 @@ impl GradientTape {
             (given.each_ref().map(|all| all.iter().collect::<Vec<_>>()), seeds.is_some());
         let found =
             on_graph(py, |call| self.0.gradient_with(call, &ys, &xs, has_seeds.then_some(&given)))?;
-        let mut found: Vec<_> = found.into_iter().map(|gradient| gradient.map(Tensor)).collect();
+        let mut found: Vec<_> =
+            found.into_iter().map(|gradient| gradient.map(Tensor::new)).collect();
         if is_one { found.remove(0).into_bound_py_any(py) } else { found.into_bound_py_any(py) }
     }
 }
@@ -125,7 +126,10 @@ pub(crate) fn register_gradient(py: Python, op: &str, function: Py<PyAny>) -> Py
         called_back(|py| {
             let found: Vec<Option<Value>> =
                 function.bind(py).call1((Backward::new(py, backward)?,))?.extract()?;
-            Ok(found.into_iter().map(|gradient| gradient.map(|gradient| gradient.value)).collect())
+            Ok(found
+                .into_iter()
+                .map(|gradient| gradient.map(|gradient| gradient.value.clone()))
+                .collect())
         })
     };
     on_device(py, || graph::register_gradient(op, function))

@@ -22,7 +22,7 @@ pub(crate) struct Graph(Held<graph::Graph>);
 pub(crate) struct Plan(Held<graph::Plan>);
 
 fn refs(values: &[Value]) -> Vec<&graph::Value> {
-    values.iter().map(|value| &value.value).collect()
+    values.iter().map(|value| &*value.value).collect()
 }
 
 fn one_or_many(given: &Object) -> PyResult<Vec<Value>> {
@@ -143,7 +143,7 @@ impl Graph {
         ops::one_or_all(py, added?.into_iter().map(|value| self.wrap(value)))
     }
 
-    #[pyo3(signature = (ys, xs, seeds = None, prefix = None))]
+    #[pyo3(signature = (ys, xs, *, seeds = None, prefix = None))]
     fn add_gradients(
         &self,
         ys: &Object,
@@ -184,7 +184,7 @@ impl Graph {
                 },
                 |graph, variables| {
                     build(&body, graph, variables, |next| {
-                        Ok(one_or_many(next)?.into_iter().map(|next| next.value).collect())
+                        Ok(one_or_many(next)?.into_iter().map(|next| next.value.clone()).collect())
                     })
                 },
                 limit,
@@ -206,6 +206,9 @@ impl Plan {
     fn run(&self, py: Python, feeds: &Bound<PyTuple>) -> PyResult<Vec<Tensor>> {
         let feeds = ops::tensors(feeds)?;
         let feeds: Vec<_> = feeds.iter().collect();
-        Ok(on_graph(py, |call| self.0.run_with(call, &feeds))?.into_iter().map(Tensor).collect())
+        Ok(on_graph(py, |call| self.0.run_with(call, &feeds))?
+            .into_iter()
+            .map(Tensor::new)
+            .collect())
     }
 }

@@ -239,8 +239,8 @@ impl Host {
         on_files(py, || match mode {
             'x' => self
                 .refuse_existing(&uri)
-                .and_then(|()| self.files.create(uri, WriteMode::CreateNew)),
-            'a' => self.files.create(uri, WriteMode::Append),
+                .and_then(|()| self.files.open_writer(uri, WriteMode::CreateNew)),
+            'a' => self.files.open_writer(uri, WriteMode::Append),
             _ => self.files.overwrite(uri),
         })
         .map(Writer::new)
@@ -271,15 +271,15 @@ impl Host {
         let (borrowed, spec) =
             (Borrowed::new(data)?, TensorSpec::new(ops::dtype_of(dtype)?, &shape));
         let (bytes, device) = (borrowed.bytes(), self.device_or_current(data.py(), device)?);
-        on_device(data.py(), || AnyTensor::from_handle(device.upload(spec, bytes)?)).map(Tensor)
+        on_device(data.py(), || AnyTensor::from_bytes(&device, spec, bytes)).map(Tensor::new)
     }
 
     fn _adopt(&self, capsule: &Bound<PyAny>, device: Option<&Bound<PyAny>>) -> PyResult<Tensor> {
-        dlpack::import(capsule, &self.device_or_current(capsule.py(), device)?).map(Tensor)
+        dlpack::import(capsule, &self.device_or_current(capsule.py(), device)?).map(Tensor::new)
     }
 
     #[pyo3(signature = (uri, dtype, shape, *, offset = 0, device = None))]
-    fn read_tensor(
+    fn load_tensor(
         &self,
         uri: Place,
         dtype: &Bound<PyAny>,
@@ -291,10 +291,8 @@ impl Host {
             TensorSpec::new(ops::dtype_of(dtype)?, &shape),
             self.device_or_current(dtype.py(), device)?,
         );
-        on_files(dtype.py(), || {
-            AnyTensor::from_handle(device.load(spec, &self.files.open(uri)?, offset)?)
-        })
-        .map(Tensor)
+        on_files(dtype.py(), || AnyTensor::load(&device, spec, &self.files.open(uri)?, offset))
+            .map(Tensor::new)
     }
 
     #[pyo3(signature = (name, /, *inputs, device = None, **attributes))]

@@ -42,15 +42,21 @@ pub(crate) fn attributes(
     attributes: Option<&Bound<PyDict>>,
 ) -> PyResult<Vec<(String, Attribute)>> {
     let mut named = Vec::new();
+    let mut add = |key: String, value: &Bound<PyAny>| {
+        let wrong = |error: PyErr| {
+            let cause = error.value(value.py());
+            PyTypeError::new_err(format!("the attribute `{key}` of {name}: {cause}"))
+        };
+        attribute(&key, value).map_err(wrong).map(|value| named.push((key, value)))
+    };
     for (key, value) in attributes.into_iter().flatten() {
         let key: String = key.extract()?;
-        let value = attribute(&key, &value).map_err(|error| {
-            PyTypeError::new_err(format!(
-                "the attribute `{key}` of {name}: {}",
-                error.value(value.py())
-            ))
-        })?;
-        named.push((key, value));
+        // The way to give one whose name is that of a keyword.
+        if let Some(inner) = value.cast::<PyDict>().ok().filter(|_| key == "attributes") {
+            inner.iter().try_for_each(|(key, value)| add(key.extract()?, &value))?;
+        } else {
+            add(key, &value)?;
+        }
     }
     Ok(named)
 }
@@ -92,9 +98,9 @@ pub(crate) fn run<'py>(
         input.cast::<Tensor>().map_err(complaint)
     });
     let tensors = tensors.collect::<PyResult<SmallVec<[_; 4]>>>()?;
-    let tensors: SmallVec<[_; 4]> = tensors.iter().map(|tensor| &tensor.get().0).collect();
+    let tensors: SmallVec<[_; 4]> = tensors.iter().map(|tensor| &*tensor.get().0).collect();
     let op = op_of(name, &named, device);
-    one_or_all(py, on_device(py, || op.run_all(&tensors))?.into_iter().map(Tensor))
+    one_or_all(py, on_device(py, || op.run_all(&tensors))?.into_iter().map(Tensor::new))
 }
 
 pub(crate) fn no_tensor(given: &Bound<PyAny>) -> PyErr {

@@ -6,7 +6,6 @@ use plugdock::sdk::Process;
 use plugdock::{Code, Error, File, FileWriter, ReadRange, Result};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
@@ -115,7 +114,7 @@ impl Writer {
     fn write(&self, data: &Bound<PyAny>) -> PyResult<usize> {
         let borrowed = Borrowed::new(data)?;
         let bytes = borrowed.bytes();
-        self.step(data.py(), |writer| writer.append(bytes)).map(|()| bytes.len())
+        self.step(data.py(), |writer| writer.write_all(bytes)).map(|()| bytes.len())
     }
 
     fn tell(&self, py: Python) -> PyResult<u64> {
@@ -123,7 +122,7 @@ impl Writer {
     }
 
     fn flush(&self, py: Python) -> PyResult<()> {
-        self.step(py, |writer| Ok(writer.flush()?))
+        self.step(py, FileWriter::flush)
     }
 
     fn commit(&self, py: Python) -> PyResult<()> {

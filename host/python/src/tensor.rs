@@ -1,7 +1,7 @@
 //! `plugdock.Tensor`.
 
 use crate::buffers::Memory;
-use crate::calls::on_device;
+use crate::calls::{Held, on_device};
 use crate::device::Device;
 use crate::{dlpack, ops};
 use plugdock::eager::{AnyTensor, Op};
@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 #[pyclass(frozen, module = "plugdock")]
-pub(crate) struct Tensor(pub(crate) AnyTensor);
+pub(crate) struct Tensor(pub(crate) Held<AnyTensor>);
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -26,8 +26,12 @@ pub(crate) fn lent(tensor: &AnyTensor) -> Result<Option<HostMemory>> {
 }
 
 impl Tensor {
+    pub(crate) fn new(tensor: AnyTensor) -> Self {
+        Self(Held::new(tensor))
+    }
+
     fn unary(&self, py: Python, op: &str) -> PyResult<Self> {
-        on_device(py, || Op::new(op).run(&[&self.0])).map(Self)
+        on_device(py, || Op::new(op).run(&[&self.0])).map(Self::new)
     }
 
     #[inline]
@@ -50,7 +54,7 @@ impl Tensor {
             return Ok(py.NotImplemented().into_bound(py));
         };
         let inputs = if is_reflected { [other, &self.0] } else { [&self.0, other] };
-        Ok(Bound::new(py, Self(on_device(py, || Op::new(op).run(&inputs))?))?.into_any())
+        Ok(Bound::new(py, Self::new(on_device(py, || Op::new(op).run(&inputs))?))?.into_any())
     }
 
     fn by_numpy<'py>(this: &Bound<'py, Self>, method: &str) -> PyResult<Object<'py>> {
@@ -81,7 +85,7 @@ impl Tensor {
 
     fn to(&self, device: &Object) -> PyResult<Self> {
         let target = Device::named(self.0.device().host(), device)?;
-        on_device(device.py(), || self.0.to(&target)).map(Self)
+        on_device(device.py(), || self.0.to(&target)).map(Self::new)
     }
 
     fn wait(&self, py: Python) -> PyResult<()> {
@@ -140,7 +144,7 @@ impl Tensor {
     }
 
     fn __repr__(&self) -> String {
-        format!("<plugdock.Tensor {:?}>", self.0)
+        format!("<plugdock.Tensor {:?}>", *self.0)
     }
 
     fn __format__<'py>(this: &Bound<'py, Self>, spec: &str) -> PyResult<Object<'py>> {
@@ -248,9 +252,9 @@ impl Tensor {
             // Not as the opposite of the other, which would be true of NaN.
             (CompareOp::Le | CompareOp::Ge, Ok(strict)) => {
                 let (strict, equal) =
-                    (&strict.get().0, self.binary("Equal", other, false)?.cast_into::<Self>()?);
+                    (&*strict.get().0, self.binary("Equal", other, false)?.cast_into::<Self>()?);
                 let inputs = [strict, strict, &equal.get().0];
-                Ok(Bound::new(py, Self(on_device(py, || Op::new("Where").run(&inputs))?))?
+                Ok(Bound::new(py, Self::new(on_device(py, || Op::new("Where").run(&inputs))?))?
                     .into_any())
             }
             _ => Ok(result),

@@ -1,6 +1,6 @@
 //! `plugdock.Value`.
 
-use crate::calls::on_device;
+use crate::calls::{Held, on_device};
 use crate::ops;
 use crate::tensor::Tensor;
 use plugdock::eager::Op;
@@ -13,16 +13,21 @@ use pyo3::types::{PyBool, PyTuple};
 type Object<'py> = Bound<'py, PyAny>;
 
 #[pyclass(frozen, from_py_object, module = "plugdock")]
-#[derive(Clone)]
 pub(crate) struct Value {
     /// Where its operators add their nodes.
-    graph: graph::Graph,
-    pub(crate) value: graph::Value,
+    graph: Held<graph::Graph>,
+    pub(crate) value: Held<graph::Value>,
+}
+
+impl Clone for Value {
+    fn clone(&self) -> Self {
+        Self::new(&self.graph, self.value.clone())
+    }
 }
 
 impl Value {
     pub(crate) fn new(graph: &graph::Graph, value: graph::Value) -> Self {
-        Self { graph: graph.clone(), value }
+        Self { graph: Held::new(graph.clone()), value: Held::new(value) }
     }
 
     pub(crate) fn all(graph: &graph::Graph, values: &[graph::Value]) -> Vec<Self> {
@@ -31,7 +36,7 @@ impl Value {
 
     /// It goes into the innermost of its inputs' graphs.
     fn apply(py: Python, op: &str, inputs: &[&Self]) -> PyResult<Self> {
-        let values: Vec<_> = inputs.iter().map(|input| &input.value).collect();
+        let values: Vec<_> = inputs.iter().map(|input| &*input.value).collect();
         let mut graphs = inputs.iter().map(|input| &input.graph);
         let graph = graphs
             .find(|graph| values.iter().all(|value| graph.can_use(value)))
@@ -102,7 +107,7 @@ impl Value {
     }
 
     fn __repr__(&self) -> String {
-        format!("<plugdock.Value {:?}>", self.value)
+        format!("<plugdock.Value {:?}>", *self.value)
     }
 
     fn __bool__(&self) -> PyResult<bool> {

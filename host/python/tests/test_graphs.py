@@ -16,7 +16,7 @@ def test_a_tape_sums_over_y_and_nests(host):
         slope, nothing = tape.gradient(y, [x, other])
     assert (slope.tolist(), nothing) == ([3, 12], None)
     assert outer.gradient(slope, x).tolist() == [6, 12]
-    assert tape.gradient([y, y], x, [x, x]).tolist() == [6, 48]
+    assert tape.gradient([y, y], x, seeds=[x, x]).tolist() == [6, 48]
     assert tape.gradient(y * x, x) is None
     for wrong in [1.0, x.numpy(), {"x": x}, [1.0]]:
         with pytest.raises(TypeError, match=r"Host\.tensor"):

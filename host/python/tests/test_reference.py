@@ -101,7 +101,7 @@ def test_a_gradient_is_tensorflows(host, tf, dtype, case):
     seed = sample(y.shape)
     expected = their_tape.gradient(their_y, their_xs, tf.constant(seed))
     tolerance = 1e-4 if dtype == "complex64" else 1e-7
-    for found, wanted in zip(tape.gradient(y, xs, host.tensor(seed)), expected, strict=True):
+    for found, wanted in zip(tape.gradient(y, xs, seeds=host.tensor(seed)), expected, strict=True):
         np.testing.assert_allclose(
             found.numpy(), tf.convert_to_tensor(wanted), tolerance, tolerance
         )

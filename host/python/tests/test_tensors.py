@@ -152,7 +152,7 @@ def test_scopes_nest_and_belong_to_their_thread(host):
 
 def test_a_tensor_streams_from_a_file(host):
     host.write("a", b"?" + np.arange(6, dtype=np.int16).tobytes())
-    assert host.read_tensor("a", "i16", (2, 3), offset=1).tolist() == [[0, 1, 2], [3, 4, 5]]
-    assert host.device().memory_in_use() == 0
+    assert host.load_tensor("a", "i16", (2, 3), offset=1).tolist() == [[0, 1, 2], [3, 4, 5]]
+    assert host.device().memory_stats()["in_use"] == 0
     with pytest.raises(OSError, match="only 12"):
-        host.read_tensor("a", "i16", (7,), offset=1)
+        host.load_tensor("a", "i16", (7,), offset=1)

@@ -37,7 +37,7 @@ mod token;
 mod worker;
 
 pub use server::{Server, ServerBuilder};
-pub use worker::{work, work_with};
+pub use worker::{run_worker, run_worker_with};
 
 use plugdock::HostBuilder;
 use std::ffi::OsString;
@@ -64,7 +64,7 @@ impl Wire {
     }
 
     /// Starts workers with this program and arguments, unless `isolation.worker` is set. The word `worker` is
-    /// added to them. The program is the `plugdock` command, or one that then calls [`work`].
+    /// added to them. The program is the `plugdock` command, or one that then calls [`run_worker`].
     pub fn worker(self, command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self { worker: command.into_iter().map(Into::into).collect() }
     }

@@ -64,11 +64,43 @@ pub(crate) const fn is_among(name: &str, names: &[&str]) -> bool {
     }
 }
 
+/// The driver's own function behind one of `cudarc`'s. It gives a number, since a newer driver has codes that
+/// `CUresult` cannot hold.
+pub(crate) trait Declaration {
+    type Raw: Copy;
+
+    fn raw(self, name: &str, found: &OnceLock<usize>) -> Self::Raw
+    where
+        Self: Sized,
+    {
+        // SAFETY: `load` has found the symbol, and it is a function with these parameters.
+        unsafe {
+            let look_up = || *sys::culib().get(name.as_bytes()).expect("it was looked for");
+            std::mem::transmute_copy(found.get_or_init(look_up))
+        }
+    }
+}
+
+macro_rules! declarations {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        impl<$first, $($rest),*> Declaration for unsafe fn($first, $($rest),*) -> CUresult {
+            type Raw = unsafe extern "C" fn($first, $($rest),*) -> u32;
+        }
+        declarations!($($rest)*);
+    };
+}
+declarations!(A B C D E F G H I J K);
+
 /// Calls the driver, once `start` has succeeded. A function that was not looked for does not compile.
 macro_rules! cuda {
+    (@type $argument:expr) => { _ };
     ($function:ident($($argument:expr),* $(,)?)) => {{
-        const { assert!($crate::driver::is_among(stringify!($function), $crate::driver::FUNCTIONS)) };
-        $crate::driver::outcome(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+        use $crate::driver::{Declaration, FUNCTIONS, is_among, outcome};
+        const { assert!(is_among(stringify!($function), FUNCTIONS)) };
+        static FOUND: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+        let declared: unsafe fn($($crate::driver::cuda!(@type $argument)),*) -> _ = cudarc::driver::sys::$function;
+        outcome(stringify!($function), declared.raw(stringify!($function), &FOUND)($($argument),*))
     }};
 }
 pub(crate) use cuda;
@@ -126,44 +158,53 @@ fn load() -> Result<()> {
 }
 
 #[inline]
-pub(crate) fn outcome(function: &str, result: CUresult) -> Result<()> {
-    if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(explain(function, result)) }
+pub(crate) fn outcome(function: &str, result: u32) -> Result<()> {
+    if result == CUresult::CUDA_SUCCESS as u32 { Ok(()) } else { Err(explain(function, result)) }
 }
 
+/// The driver repeats these to every call, from any library.
+const STICKY: [CUresult; 12] = [
+    CUresult::CUDA_ERROR_ECC_UNCORRECTABLE,
+    CUresult::CUDA_ERROR_NVLINK_UNCORRECTABLE,
+    CUresult::CUDA_ERROR_CONTAINED,
+    CUresult::CUDA_ERROR_ILLEGAL_ADDRESS,
+    CUresult::CUDA_ERROR_LAUNCH_TIMEOUT,
+    CUresult::CUDA_ERROR_ASSERT,
+    CUresult::CUDA_ERROR_HARDWARE_STACK_ERROR,
+    CUresult::CUDA_ERROR_ILLEGAL_INSTRUCTION,
+    CUresult::CUDA_ERROR_MISALIGNED_ADDRESS,
+    CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE,
+    CUresult::CUDA_ERROR_INVALID_PC,
+    CUresult::CUDA_ERROR_LAUNCH_FAILED,
+];
+
 #[cold]
-fn explain(function: &str, result: CUresult) -> Error {
-    let text = |look_up: unsafe fn(CUresult, *mut *const c_char) -> CUresult| {
+fn explain(function: &str, result: u32) -> Error {
+    type LookUp = unsafe extern "C" fn(u32, *mut *const c_char) -> u32;
+    let text = |name: &str| {
         let mut text = std::ptr::null();
-        // SAFETY: the driver gives a static string, or null for a code that it does not know.
+        // SAFETY: both have that type, and give a static string, or null for a code that they do not know.
         unsafe {
-            look_up(result, &mut text);
+            sys::culib().get::<LookUp>(name.as_bytes()).ok()?(result, &mut text);
             (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy())
         }
     };
-    let cause = match (text(sys::cuGetErrorName), text(sys::cuGetErrorString)) {
+    let cause = match (text("cuGetErrorName"), text("cuGetErrorString")) {
         (Some(name), Some(meaning)) => format!("{function} gave {name} ({meaning})"),
-        _ => format!("{function} gave the error {}", result as u32),
+        _ => format!("{function} gave the error {result}"),
     };
-    match result {
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => Code::ResourceExhausted.because(cause),
-        CUresult::CUDA_ERROR_NOT_INITIALIZED => Code::FailedPrecondition.because(format!(
+    let is = |known: CUresult| known as u32 == result;
+    if is(CUresult::CUDA_ERROR_OUT_OF_MEMORY) {
+        Code::ResourceExhausted.because(cause)
+    } else if is(CUresult::CUDA_ERROR_NOT_INITIALIZED) {
+        Code::FailedPrecondition.because(format!(
             "{cause}, as it does in a child that was forked after its parent started the driver"
-        )),
-        // The driver repeats these to every call, from any library.
-        CUresult::CUDA_ERROR_ECC_UNCORRECTABLE
-        | CUresult::CUDA_ERROR_NVLINK_UNCORRECTABLE
-        | CUresult::CUDA_ERROR_CONTAINED
-        | CUresult::CUDA_ERROR_ILLEGAL_ADDRESS
-        | CUresult::CUDA_ERROR_LAUNCH_TIMEOUT
-        | CUresult::CUDA_ERROR_ASSERT
-        | CUresult::CUDA_ERROR_HARDWARE_STACK_ERROR
-        | CUresult::CUDA_ERROR_ILLEGAL_INSTRUCTION
-        | CUresult::CUDA_ERROR_MISALIGNED_ADDRESS
-        | CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE
-        | CUresult::CUDA_ERROR_INVALID_PC
-        | CUresult::CUDA_ERROR_LAUNCH_FAILED => Code::Internal.because(format!(
+        ))
+    } else if STICKY.into_iter().any(is) {
+        Code::Internal.because(format!(
             "{cause}: earlier work on this GPU failed, its tensors are lost, and the process must be restarted to use it again"
-        )),
-        _ => Code::Internal.because(cause),
+        ))
+    } else {
+        Code::Internal.because(cause)
     }
 }

@@ -139,12 +139,9 @@ impl Modules {
 impl Drop for Modules {
     fn drop(&mut self) {
         self.stream.release(|current| {
-            let waited = current.wait();
+            current.wait()?;
             // SAFETY: they are ours, and after the wait none of their kernels is running.
-            self.modules
-                .values()
-                .try_for_each(|module| unsafe { cuda!(cuModuleUnload(*module)) })
-                .and(waited)
+            self.modules.values().try_for_each(|module| unsafe { cuda!(cuModuleUnload(*module)) })
         });
     }
 }

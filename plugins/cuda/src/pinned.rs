@@ -51,7 +51,7 @@ impl Drop for Pinned {
     fn drop(&mut self) {
         // SAFETY: it is ours, and after the wait no copy is under way.
         self.stream.release(|current| unsafe {
-            current.wait().and(cuda!(cuMemFreeHost(self.start.cast())))
+            current.wait().and_then(|()| cuda!(cuMemFreeHost(self.start.cast())))
         });
     }
 }

@@ -86,6 +86,10 @@ impl Device for Faulty {
             Ok(_) if self.0.is("nothing-is-no-room") && spec.byte_len()? == 0 => {
                 Err(Code::ResourceExhausted.into())
             }
+            Ok(mut tensor) if self.0.is("stale-memory") && spec.byte_len()? > 0 => {
+                self.0.cpu.copy_from_host(call, tensor.to_mut()?, 0, &[0xa5])?;
+                self.0.wrap(tensor, true)
+            }
             tensor => self.0.wrap(tensor?, true),
         }
     }

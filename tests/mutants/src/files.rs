@@ -83,7 +83,7 @@ impl Reader for MutantReader {
             }
             "exits" if is_past_the_end => std::process::exit(0),
             "panic" if len == 0 => panic!("nothing to read"),
-            // SAFETY: there is none. It runs only in the suite's children, on a buffer with guard bytes.
+            // SAFETY: there is none. It runs only in the suite's children, in a forked child.
             "writes-past-the-buffer" if len == 7 => unsafe {
                 buffer.as_mut_ptr().add(len).write(0)
             },

@@ -20,7 +20,11 @@ impl Task {
             command.args(["--listen", "127.0.0.1:0"]);
         }
         // SAFETY: the closure only makes a system call.
-        unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL))) };
+        unsafe {
+            command.pre_exec(|| {
+                Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong))
+            })
+        };
         let (mut process, mut line) = (
             command.env("PLUGDOCK_SERVE_TOKEN", TOKEN).stdout(Stdio::piped()).spawn().unwrap(),
             String::new(),

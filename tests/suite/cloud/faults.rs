@@ -126,8 +126,8 @@ fn a_creation_whose_answer_was_lost_is_not_reported_as_somebody_elses() {
     rig.proxy.inject(move |head| {
         (head.method == "PUT" && std::mem::take(&mut is_first)).then_some(Fault::LoseAnswer)
     });
-    let mut writer = rig.files(&[]).create("gs://bucket/a", WriteMode::CreateNew).unwrap();
-    writer.append(b"ours").unwrap();
+    let mut writer = rig.files(&[]).open_writer("gs://bucket/a", WriteMode::CreateNew).unwrap();
+    writer.write_all(b"ours").unwrap();
     assert_ne!(writer.commit().err().map(|error| error.code()), Some(Code::AlreadyExists));
     assert_eq!(*rig.store.content("a"), b"ours");
 }

@@ -152,8 +152,8 @@ fn s3_refuses_a_second_creation_in_parts_and_retries_a_failure_inside_a_200() {
     });
     let (files, content) = (files_with(&s3_options(&proxy.server.url())), noise(17 * MIB));
     let create = || {
-        let mut writer = files.create("s3://bucket/once", plugdock::WriteMode::CreateNew)?;
-        writer.append(&content).and_then(|()| writer.commit())
+        let mut writer = files.open_writer("s3://bucket/once", plugdock::WriteMode::CreateNew)?;
+        writer.write_all(&content).and_then(|()| writer.commit())
     };
     create().unwrap();
     assert_fails(create(), plugdock::Code::AlreadyExists, &[]);

@@ -8,8 +8,8 @@ fn a_large_object_goes_in_parts_and_shows_only_at_the_commit() {
     for (key, mode) in [("replaced", WriteMode::Replace), ("new", WriteMode::CreateNew)] {
         let files = rig.files(&[]);
         let mut writers =
-            [(); 2].map(|()| files.create(format!("gs://bucket/{key}"), mode).unwrap());
-        writers.iter_mut().for_each(|writer| writer.append(&content).unwrap());
+            [(); 2].map(|()| files.open_writer(format!("gs://bucket/{key}"), mode).unwrap());
+        writers.iter_mut().for_each(|writer| writer.write_all(&content).unwrap());
         assert_eq!(
             (rig.store.unfinished_uploads(), rig.store.keys().contains(&key.into())),
             (2, false)
@@ -44,7 +44,7 @@ fn one_thread_drives_1200_writers_within_the_budget() {
         (0..1200).map(|index| files.overwrite(format!("gs://bucket/{index}")).unwrap()).collect();
     for piece in 0..4 {
         writers.iter_mut().enumerate().for_each(|(index, writer)| {
-            writer.append(&content[index + piece * 20_000..][..20_000]).unwrap()
+            writer.write_all(&content[index + piece * 20_000..][..20_000]).unwrap()
         });
     }
     files.write("gs://bucket/large", noise(20 * MIB)).unwrap();

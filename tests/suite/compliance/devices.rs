@@ -5,7 +5,7 @@ use crate::support::*;
 use serde_json::Value;
 
 /// Each fault of `tests/mutants`, a case that it fails, and words from what the case then says.
-const FAULTS: [(&str, &str, &str); 44] = [
+const FAULTS: [(&str, &str, &str); 45] = [
     ("gelu-is-always-approximate", "op/Gelu", "elements are wrong"),
     ("argmax-takes-the-last", "op/ArgMax", "elements are wrong"),
     ("gemm-ignores-beta", "op/Gemm", "beta"),
@@ -30,6 +30,7 @@ const FAULTS: [(&str, &str, &str); 44] = [
     ("declares-bf16-only", "op/Neg", "Unimplemented"),
     ("hides-an-op", "op/undeclared", "Erf"),
     ("nothing-is-no-room", "transfer/every-type", "ResourceExhausted"),
+    ("stale-memory", "transfer/unfilled", "never filled"),
     ("offset-in-16-bits", "transfer/in-parts", "byte"),
     ("copies-at-most-16-mib", "transfer/sizes", "byte 16777216"),
     ("reads-whole-words", "transfer/ranges", "guard"),
@@ -60,7 +61,7 @@ fn check_faulty(fault: &str, line: &str) -> Value {
 fn assert_caught(fault: &str, case: &str, words: &str, line: &str) {
     let report = check_faulty(
         fault,
-        &format!("{line} {}", if words == "still running" { "--timeout 4" } else { "" }),
+        &format!("{line} {}", if words == "still running" { "--timeout 4s" } else { "" }),
     );
     let failed = failures(&report).into_iter().find(|failed| failed["name"] == case);
     let failed = failed.unwrap_or_else(|| panic!("{fault} got past {case}: {report}"));

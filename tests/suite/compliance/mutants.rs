@@ -67,7 +67,7 @@ const UNSTEADY: [(&str, &str, &str); 4] = [
 
 fn assert_caught(fault: &str, case: &str, words: &str, line: &str) {
     let scratch = Scratch::new();
-    let limit = if words == "still running" { "--timeout 2" } else { "" };
+    let limit = if words == "still running" { "--timeout 2s" } else { "" };
     let report = check_mutant(&scratch, fault, &format!("--json {limit} {line}"))
         .finish()
         .expect(1, &[])

@@ -93,7 +93,7 @@ fn a_run_that_cannot_start_says_why() {
 fn ctrl_c_ends_a_hanging_case_and_cleans_up() {
     let scratch = Scratch::new();
     let mut child =
-        check_mutant(&scratch, "hang", "--filter read/at-the-end --timeout 600").start();
+        check_mutant(&scratch, "hang", "--filter read/at-the-end --timeout 600s").start();
     let has_begun = || {
         std::fs::read_dir(scratch.path("root"))
             .unwrap()

@@ -44,7 +44,7 @@ fn host_with(options: &[(&str, &str)]) -> Host {
 /// The report of `plugdock check`, with the driver in `directory`.
 fn check_with(directory: &Path, settings: &str, line: &str) -> Value {
     let scratch = Scratch::new();
-    let mut command = scratch.plugdock("check --json --timeout 300");
+    let mut command = scratch.plugdock("check --json --timeout 300s");
     command.arg(build::library("cuda")).args(line.split_whitespace());
     command.env("LD_LIBRARY_PATH", directory).env("STAND_IN", settings).finish().json()
 }

@@ -11,7 +11,8 @@ mod streaming;
 mod typed;
 
 use crate::support::host_loading;
-use plugdock::{DType, Device, Host, OpRequest, Result, Tensor, TensorSpec, eager};
+use plugdock::sdk::Tensor;
+use plugdock::{DType, Device, Host, OpRequest, Result, TensorSpec, eager};
 
 /// A host with every device that the workspace builds, and these options.
 fn host_with(options: &[(&str, &str)]) -> Host {

@@ -71,8 +71,8 @@ fn replacing_by_way_of_a_rename() {
     let (files, scratch) =
         (veil::files(BASIC | Capabilities::RENAME, |_, _| Ok(())), Scratch::with(&["a=old"]));
     let mut writers =
-        [(); 2].map(|()| files.create(scratch.uri("veil", "a"), WriteMode::Replace).unwrap());
-    writers.iter_mut().for_each(|writer| writer.append(b"new").unwrap());
+        [(); 2].map(|()| files.open_writer(scratch.uri("veil", "a"), WriteMode::Replace).unwrap());
+    writers.iter_mut().for_each(|writer| writer.write_all(b"new").unwrap());
     let [dropped, committed] = writers;
     drop(dropped);
     assert_eq!(scratch.read("a"), b"old");
@@ -85,7 +85,7 @@ fn what_is_not_declared_is_not_tried() {
     let ((files, journal), scratch) = (veil::journalled(BASIC), Scratch::with(&["a=old"]));
     for mode in [WriteMode::Append, WriteMode::CreateNew, WriteMode::Replace] {
         assert_fails(
-            files.create(scratch.uri("veil", "a"), mode),
+            files.open_writer(scratch.uri("veil", "a"), mode),
             Code::Unimplemented,
             &["the filesystem cannot"],
         );
@@ -113,7 +113,7 @@ fn a_writer_that_has_failed_cannot_be_committed() {
     let (files, scratch) =
         (veil::files(BASIC | Capabilities::REPLACE, full), Scratch::with(&["a=old"]));
     let mut writer = files.overwrite(scratch.uri("veil", "a")).unwrap();
-    assert_fails(writer.append(b"new"), Code::ResourceExhausted, &[]);
+    assert_fails(writer.write_all(b"new"), Code::ResourceExhausted, &[]);
     assert_fails(writer.commit(), Code::ResourceExhausted, &["an earlier write failed"]);
     assert_eq!(scratch.tree(""), ["a=old"]);
 }

@@ -54,7 +54,7 @@ fn mounts_of_one_plugin_copy_between_their_roots() {
 fn files_are_std_readers_seekers_and_writers() {
     let (files, scratch) = (host().files(), Scratch::new());
     let mut writer = files.overwrite(scratch.path("a")).unwrap();
-    write!(writer, "{}-{}", 123, 456).and_then(|()| writer.flush()).unwrap();
+    write!(writer, "{}-{}", 123, 456).and_then(|()| Write::flush(&mut writer)).unwrap();
     writer.commit().unwrap();
     let (mut file, mut text) = (files.open(scratch.path("a")).unwrap(), String::new());
     assert_eq!(file.seek(SeekFrom::End(-4)).unwrap(), 3);

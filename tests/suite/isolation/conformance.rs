@@ -53,7 +53,7 @@ fn a_device_that_wraps_another_passes_all_but_the_ops() {
 #[cfg_attr(not(full), ignore = "takes minutes: cargo xtask test --full")]
 fn wrappers_pass_with_what_they_wrap_in_a_second_worker() {
     for library in ["logging", "pair"] {
-        assert!(passing(&Scratch::new(), library, "--isolate --timeout 300").len() >= 80);
+        assert!(passing(&Scratch::new(), library, "--isolate --timeout 300s").len() >= 80);
     }
 }
 

@@ -145,16 +145,16 @@ fn a_write_that_was_cut_off_is_neither_repeated_nor_reported_as_done() -> Result
     let (workers, scratch) = (Workers::new(), Scratch::with(&["kept=old", "log=first"]));
     let files = workers.host(&[], &[("plugin.posix.isolate", "true")]).files();
     let (mut replacing, mut appending) = (
-        files.create(scratch.path("kept"), WriteMode::Replace)?,
-        files.create(scratch.path("log"), WriteMode::Append)?,
+        files.open_writer(scratch.path("kept"), WriteMode::Replace)?,
+        files.open_writer(scratch.path("log"), WriteMode::Append)?,
     );
-    replacing.append(b"new")?;
-    appending.append(b" second")?;
+    replacing.write_all(b"new")?;
+    appending.write_all(b" second")?;
     appending.sync()?;
     workers.kill_latest_and_wait();
 
     assert_fails(replacing.commit(), Code::Unavailable, &["(plugin posix)", "SIGKILL"]);
-    assert_fails(appending.append(b" third"), Code::Unavailable, &["SIGKILL"]);
+    assert_fails(appending.write_all(b" third"), Code::Unavailable, &["SIGKILL"]);
     assert_fails(appending.commit(), Code::Unavailable, &[]);
     assert_eq!(scratch.tree(""), ["kept=old", "log=first second"]);
     assert_eq!(workers.started().len(), 1);
@@ -185,12 +185,13 @@ fn what_a_dead_wrapper_had_open_in_the_host_is_closed() -> Result<()> {
         &["logging", "mutants"],
         &[("plugin.logging.isolate", "true"), ("plugin.mutants.isolate", "true")],
     );
-    let mut writer = host.files().create(scratch.uri("mutant", "new"), WriteMode::CreateNew)?;
-    writer.append(b"unfinished")?;
+    let mut writer =
+        host.files().open_writer(scratch.uri("mutant", "new"), WriteMode::CreateNew)?;
+    writer.write_all(b"unfinished")?;
     assert!(scratch.path("new").exists());
     workers.kill_latest_and_wait();
     // By the time that its caller hears, who may want to start over.
-    assert_fails(writer.append(b"more"), Code::Unavailable, &["SIGKILL"]);
+    assert_fails(writer.write_all(b"more"), Code::Unavailable, &["SIGKILL"]);
     assert!(scratch.tree("").is_empty());
 
     let (cpu, _tensor) = (host.device("cpu")?, vector(&host.device("logging")?, &[0u8; 1 << 20]));

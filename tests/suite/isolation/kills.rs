@@ -54,10 +54,10 @@ fn replacing(rig: &Rig, host: &Host, goes_on: &dyn Fn() -> bool) -> Result<()> {
 fn appending(rig: &Rig, host: &Host, goes_on: &dyn Fn() -> bool) -> Result<()> {
     while goes_on() {
         let (mut writer, mut done) =
-            (host.files().create(rig.scratch.write("log", ""), WriteMode::Append)?, 0);
+            (host.files().open_writer(rig.scratch.write("log", ""), WriteMode::Append)?, 0);
         let outcome = rig.content.chunks(RECORD).try_for_each(|record| {
             writer
-                .append(record)
+                .write_all(record)
                 .and_then(|()| Ok(std::io::Write::flush(&mut writer)?))
                 .map(|()| done += record.len())
         });

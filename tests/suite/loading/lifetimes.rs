@@ -105,13 +105,13 @@ fn a_forked_child_reads_on_and_leaves_its_parents_writers_alone() {
     let files = host.files();
     let file = files.open(scratch.path("old")).unwrap();
     let mut writers = vec![
-        files.create(scratch.path("new"), WriteMode::CreateNew).unwrap(),
+        files.open_writer(scratch.path("new"), WriteMode::CreateNew).unwrap(),
         files.overwrite(scratch.path("old")).unwrap(),
     ];
-    writers.iter_mut().for_each(|writer| writer.append(b"parent").unwrap());
+    writers.iter_mut().for_each(|writer| writer.write_all(b"parent").unwrap());
     in_forked_child(|| {
         assert_eq!(file.read_at(0, &mut [0; 9]), Ok(3));
-        assert_fails(writers[0].append(b"child"), Code::FailedPrecondition, &["fork"]);
+        assert_fails(writers[0].write_all(b"child"), Code::FailedPrecondition, &["fork"]);
         assert_fails(writers.pop().unwrap().commit(), Code::FailedPrecondition, &["fork"]);
         writers.clear();
         files.copy_tree(scratch.path("tree"), scratch.path("copy")).unwrap();

@@ -164,8 +164,8 @@ fn a_size_hint_that_was_too_large_leaves_no_blocks_behind() {
     for hint in [64 << 20, u64::MAX] {
         let options =
             plugdock::WriteOptions::new(plugdock::WriteMode::Replace).with_size_hint(hint);
-        let mut writer = host().files().create(scratch.path("a"), options).unwrap();
-        writer.append(b"short").unwrap();
+        let mut writer = host().files().open_writer(scratch.path("a"), options).unwrap();
+        writer.write_all(b"short").unwrap();
         writer.commit().unwrap();
         assert!(
             scratch.read("a") == b"short"

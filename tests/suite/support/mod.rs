@@ -137,6 +137,7 @@ pub fn in_forked_child(work: impl FnOnce()) {
     // SAFETY: the child only runs `work` and exits, and glibc's allocator survives a fork.
     unsafe {
         let (child, mut status) = (libc::fork(), -1);
+        assert!(child >= 0, "cannot fork");
         if child == 0 {
             libc::alarm(60);
             libc::_exit(

@@ -36,7 +36,7 @@ const HANDLES: [(&str, &str); 15] = [
     ("OpenScope", "Scope"),
     ("Graph", "Graph"),
     ("Value", "Value"),
-    ("WatchedPlan", "Plan"),
+    ("ObservedPlan", "Plan"),
     ("Tape", "Tape"),
 ];
 
@@ -49,7 +49,15 @@ pub fn generate() -> Result<String> {
     let sources =
         SECTIONS.iter().map(|name| read(&format!("src/{name}.rs"))).collect::<Result<Vec<_>>>()?;
     let callbacks = sources.iter().flat_map(|source| declared(source, "pub type "));
-    let mut config = config(callbacks.chain(["Code", "Call", "DType", "Metadata", "PluginTable"]));
+    let mut config = config(callbacks.chain([
+        "Code",
+        "Call",
+        "DType",
+        "MemoryStats",
+        "Metadata",
+        "WriteOptions",
+        "PluginTable",
+    ]));
     let mut body = String::new();
     for (rust, c) in HANDLES {
         config.export.rename.insert(rust.into(), format!("Plugdock{c}"));
@@ -57,7 +65,12 @@ pub fn generate() -> Result<String> {
         writeln!(body, "typedef struct Plugdock{c} Plugdock{c};")?;
     }
     for source in &sources {
-        let declarations = translate(&source.replace(": Text", ": *const c_char"), &config)?;
+        let declarations = translate(
+            &source
+                .replace(": Text", ": *const c_char")
+                .replace("pub const ", "pub const PLUGDOCK_"),
+            &config,
+        )?;
         write!(body, "{}\n{}\n", heading(source), declarations.trim())?;
     }
     Ok(read("include/plugdock.h.in")?.replace("@DECLARATIONS@\n", &body))

@@ -83,15 +83,15 @@ entries! {
         device.wait(call, borrowed(tensor).ok().as_deref())
     }
     fn memory_stats(out: *mut abi::MemoryStats) {
-        let (stats, mut raw) = (device.memory_stats(call)?, abi::MemoryStats::EMPTY);
-        (raw.in_use, raw.peak, raw.limit) = (stats.in_use, stats.peak, stats.limit.unwrap_or(0));
-        ffi::write(out, &raw)
+        ffi::write(out, &device.memory_stats(call)?.to_raw())
     }
     fn copy_from_device(source: Raw, out: *mut Raw) {
         ffi::set(out, || device.copy_from_device(call, &*borrowed(source)?).map(Tensor::into_raw))
     }
     fn allocate_staging(len: usize, out: *mut abi::Memory) {
-        let mut raw = ffi::read(out)?;
+        let mut raw = abi::Memory::EMPTY;
+        // Before there is anything to leak.
+        ffi::write(out, &raw)?;
         raw.owner = handle(device.allocate_staging(call, len)?);
         raw.release = Some(drop_boxed::<Staging>);
         let bytes = (**raw.owner.cast::<Staging>()).as_mut();
@@ -103,7 +103,8 @@ entries! {
         ffi::set(out, || device.adopt(call, TensorSpec::from_raw(spec)?, memory).map(Tensor::into_raw))
     }
     fn lend(tensor: Raw, out: *mut abi::Memory) {
-        let mut raw = ffi::read(out)?;
+        let mut raw = abi::Memory::EMPTY;
+        ffi::write(out, &raw)?;
         let memory = device.lend(call, &*borrowed(tensor)?)?;
         let bytes = (*memory).as_ref();
         (raw.data, raw.len) = (bytes.as_ptr().cast_mut(), bytes.len());

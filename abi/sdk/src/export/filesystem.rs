@@ -68,7 +68,7 @@ entries! {
         with_entries(sink, |entries| fs.list(call, path(at)?, entries))
     }
     fn open_writer(at: Str, options: *const abi::WriteOptions, out: *mut *mut c_void) {
-        let options = write_options(ffi::read_request(options)?)?;
+        let options = WriteOptions::from_raw(options)?;
         ffi::set(out, || fs.open_writer(call, path(at)?, options).map(handle))
     }
     fn delete_file(at: Str) {
@@ -148,18 +148,6 @@ unsafe fn give_metadata(out: *mut abi::Metadata, result: Result<Metadata>) -> Re
         Ok(ref metadata) => unsafe { ffi::write(out, &metadata.0) },
         Err(error) => Err(error),
     }
-}
-
-fn write_options(raw: abi::WriteOptions) -> Result<WriteOptions> {
-    let mode = match raw.mode {
-        abi::WRITE_TRUNCATE => WriteMode::Truncate,
-        abi::WRITE_CREATE_NEW => WriteMode::CreateNew,
-        abi::WRITE_APPEND => WriteMode::Append,
-        abi::WRITE_REPLACE => WriteMode::Replace,
-        _ => return Err(ffi::unknown_request()),
-    };
-    let permissions = ffi::permissions_from_raw(raw.permissions)?;
-    Ok(WriteOptions { mode, permissions, size_hint: Some(raw.size_hint).filter(|size| *size != 0) })
 }
 
 unsafe fn with_entries(

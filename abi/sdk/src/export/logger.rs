@@ -58,9 +58,12 @@ impl log::Log for Forwarder {
     fn flush(&self) {}
 }
 
-#[doc(hidden)]
+/// Sends each line to the host that last made an instance.
+pub static LOGGER: &dyn log::Log = &Forwarder;
+
+/// Makes that the logger of the `log` crate, unless it has one.
 pub fn forward_logs() {
-    if log::set_logger(&Forwarder).is_ok() {
+    if log::set_logger(LOGGER).is_ok() {
         log::set_max_level(log::LevelFilter::Trace);
     }
 }

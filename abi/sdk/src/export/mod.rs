@@ -9,7 +9,7 @@ mod logger;
 mod trampoline;
 
 pub use crate::manifest::{manifest, manifest_len, manifest_named};
-pub use logger::forward_logs;
+pub use logger::{LOGGER, forward_logs};
 pub(crate) use logger::{log_line, send_logs_to};
 pub use trampoline::guarded;
 pub(crate) use {file::within, trampoline::drop_boxed};

@@ -11,6 +11,8 @@ struct Caller(*const abi::Call);
 
 // SAFETY: any thread may call `cancelled` and `progress`, and nothing else is reached through it.
 unsafe impl Sync for Caller {}
+// SAFETY: as for `Sync`.
+unsafe impl Send for Caller {}
 
 impl Observer for Caller {
     fn is_cancelled(&self) -> bool {

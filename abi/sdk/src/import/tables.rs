@@ -62,7 +62,9 @@ unsafe fn copy<T: Table>(table: *const T) -> Result<Option<T>> {
         )));
     }
     // SAFETY: the caller's promise.
-    let table = unsafe { ffi::read(table) }?;
+    let mut table = unsafe { ffi::read(table) }?;
+    // SAFETY: it starts with its size, which must not claim the entries that were left behind.
+    unsafe { (&raw mut table).cast::<usize>().write(size.min(size_of::<T>())) };
     match table.numbers() {
         (abi, _) if abi == T::ABI => Ok(Some(table)),
         (abi, _) => Err(refusal(format!(

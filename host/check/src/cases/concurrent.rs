@@ -84,9 +84,9 @@ pub(super) fn add(cases: &mut Cases) {
         WRITE,
         "A writer may pass from one thread to another",
         |lab| {
-            let writer = Mutex::new(lab.files.create(lab.at("file"), WriteMode::Truncate)?);
+            let writer = Mutex::new(lab.files.open_writer(lab.at("file"), WriteMode::Truncate)?);
             let poisoned = || failure("the writer to be usable", "a thread panicked");
-            together(THREADS, |_| Ok(writer.lock().map_err(|_| poisoned())?.append(b"x")?))?;
+            together(THREADS, |_| Ok(writer.lock().map_err(|_| poisoned())?.write_all(b"x")?))?;
             writer.into_inner().map_err(|_| poisoned())?.commit()?;
             lab.holds("file", &[b'x'; THREADS])
         },

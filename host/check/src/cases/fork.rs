@@ -88,12 +88,12 @@ pub(super) fn add(cases: &mut Cases) {
             needs,
             "A child cannot use its parent's writer, and dropping it touches nothing",
             move |lab| {
-                let mut writer = Some(lab.files.create(lab.at("file"), mode)?);
-                writer.iter_mut().try_for_each(|writer| writer.append(b"once"))?;
+                let mut writer = Some(lab.files.open_writer(lab.at("file"), mode)?);
+                writer.iter_mut().try_for_each(|writer| writer.write_all(b"once"))?;
                 in_child(lab.check, || {
                     fails(
                         "a write",
-                        writer.take().map_or(Ok(()), |mut writer| writer.append(b"child")),
+                        writer.take().map_or(Ok(()), |mut writer| writer.write_all(b"child")),
                         &[Code::FailedPrecondition],
                     )
                 })?;

@@ -38,7 +38,7 @@ pub(super) fn add(cases: &mut Cases) {
         }),
         ("commit", WRITE, |lab| Ok(lab.files.write(lab.at("new"), "text")?)),
         ("abort", WRITE, |lab| {
-            Ok(lab.files.create(lab.at("new"), WriteMode::Truncate)?.abort()?)
+            Ok(lab.files.open_writer(lab.at("new"), WriteMode::Truncate)?.abort()?)
         }),
         ("copy", WRITE, |lab| Ok(lab.files.copy(lab.at("status/file"), lab.at("new"))?)),
     ];

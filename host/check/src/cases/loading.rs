@@ -131,8 +131,8 @@ pub(super) fn add(cases: &mut Cases) {
 fn exit_with_open_files(lab: &Lab) -> Verdict {
     std::mem::forget((lab.host.clone(), lab.files.open(lab.sized(1)?.0)?));
     if lab.can(WRITE) {
-        let mut writer = lab.files.create(lab.at("unfinished"), WriteMode::Truncate)?;
-        writer.append(b"never committed")?;
+        let mut writer = lab.files.open_writer(lab.at("unfinished"), WriteMode::Truncate)?;
+        writer.write_all(b"never committed")?;
         std::mem::forget(writer);
     }
     Ok(())

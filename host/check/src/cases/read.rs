@@ -203,13 +203,13 @@ fn huge(lab: &Lab) -> Verdict {
 
 fn write_huge(lab: &Lab) -> Verdict {
     let (mut writer, zeros, mut position) =
-        (lab.files.create(lab.at(fixture::HUGE), WriteMode::Truncate)?, vec![0; 8 * MIB], 0);
+        (lab.files.open_writer(lab.at(fixture::HUGE), WriteMode::Truncate)?, vec![0; 8 * MIB], 0);
     for offset in HUGE_MARKS {
-        (position..offset)
-            .step_by(zeros.len())
-            .try_for_each(|at| writer.append(&zeros[..zeros.len().min((offset - at) as usize)]))?;
+        (position..offset).step_by(zeros.len()).try_for_each(|at| {
+            writer.write_all(&zeros[..zeros.len().min((offset - at) as usize)])
+        })?;
         equal("the writer's offset", writer.tell()?, offset)?;
-        writer.append(&fixture::mark(offset))?;
+        writer.write_all(&fixture::mark(offset))?;
         position = offset + MARK_LEN as u64;
     }
     Ok(writer.commit()?)

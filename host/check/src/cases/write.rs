@@ -6,7 +6,6 @@ use crate::fixture::{MIB, SIZES, content};
 use crate::lab::Lab;
 use crate::verdict::{Verdict, ensure, equal, fails};
 use plugdock::{Capabilities as C, Code, Durability, FileWriter, WriteMode, WriteOptions};
-use std::io::Write;
 
 pub(super) const MODES: [(WriteMode, &str, C); 4] = [
     (WriteMode::Truncate, "truncate", WRITE),
@@ -143,8 +142,8 @@ pub(super) fn add(cases: &mut Cases) {
         "A file that is being written can be opened to append, and then to read",
         |lab| {
             lab.put("file", b"")?;
-            let first = lab.files.create(lab.at("file"), Truncate)?;
-            let second = lab.files.create(lab.at("file"), Append)?;
+            let first = lab.files.open_writer(lab.at("file"), Truncate)?;
+            let second = lab.files.open_writer(lab.at("file"), Append)?;
             lab.holds("file", b"")?;
             Ok(second.abort().and(first.commit())?)
         },
@@ -166,8 +165,8 @@ fn started(
     options: impl Into<WriteOptions>,
     bytes: &[u8],
 ) -> Verdict<FileWriter> {
-    let mut writer = lab.files.create(lab.at(name), options)?;
-    writer.append(bytes)?;
+    let mut writer = lab.files.open_writer(lab.at(name), options)?;
+    writer.write_all(bytes)?;
     Ok(writer)
 }
 
@@ -182,10 +181,10 @@ fn sizes(lab: &Lab, mode: WriteMode) -> Verdict {
 fn pieces(lab: &Lab, mode: WriteMode) -> Verdict {
     let lengths = [1, 0, 4095, 1, 61_439, 65_536, 3, MIB, 65_535, 2, 5 * MIB, 7];
     let (bytes, mut writer, mut written) =
-        (content("pieces", lengths.iter().sum()), lab.files.create(lab.at("file"), mode)?, 0);
+        (content("pieces", lengths.iter().sum()), lab.files.open_writer(lab.at("file"), mode)?, 0);
     for len in lengths {
         equal("the offset from tell", writer.tell()?, written as u64)?;
-        writer.append(&bytes[written..][..len])?;
+        writer.write_all(&bytes[written..][..len])?;
         written += len;
     }
     writer.commit()?;
@@ -193,13 +192,14 @@ fn pieces(lab: &Lab, mode: WriteMode) -> Verdict {
 }
 
 fn nothing(lab: &Lab, mode: WriteMode) -> Verdict {
-    lab.files.create(lab.at("file"), mode)?.commit()?;
+    lab.files.open_writer(lab.at("file"), mode)?.commit()?;
     lab.holds("file", b"")
 }
 
 /// An object store takes at most 10,000 parts.
 fn many_flushes(lab: &Lab, mode: WriteMode) -> Verdict {
-    let (bytes, mut writer) = (content("flushes", 10_100), lab.files.create(lab.at("file"), mode)?);
+    let (bytes, mut writer) =
+        (content("flushes", 10_100), lab.files.open_writer(lab.at("file"), mode)?);
     bytes.chunks(1).try_for_each(|byte| writer.write_all(byte).and_then(|()| writer.flush()))?;
     writer.commit()?;
     lab.holds("file", &bytes)
@@ -208,7 +208,7 @@ fn many_flushes(lab: &Lab, mode: WriteMode) -> Verdict {
 fn durable(lab: &Lab, mode: WriteMode) -> Verdict {
     let mut writer = started(lab, "file", mode, b"one ")?;
     writer.sync()?;
-    writer.append(b"two")?;
+    writer.write_all(b"two")?;
     writer.commit_with(Durability::Durable)?;
     lab.holds("file", b"one two")
 }
@@ -226,9 +226,9 @@ fn over_longer(lab: &Lab, mode: WriteMode) -> Verdict {
     lab.files.stat(lab.at("file"))?;
     lab.holds("file", OLD)?;
     let expected = [if mode == WriteMode::Append { OLD } else { b"" }, b"new"].concat();
-    let mut writer = lab.files.create(lab.at("file"), mode)?;
+    let mut writer = lab.files.open_writer(lab.at("file"), mode)?;
     equal("the offset from tell before any write", writer.tell()?, expected.len() as u64 - 3)?;
-    writer.append(b"new")?;
+    writer.write_all(b"new")?;
     equal("the offset from tell", writer.tell()?, expected.len() as u64)?;
     writer.commit()?;
     lab.holds("file", &expected)?;
@@ -253,7 +253,7 @@ fn after_a_miss(lab: &Lab, mode: WriteMode) -> Verdict {
 fn two_at_once(lab: &Lab, mode: WriteMode) -> Verdict {
     let (mut first, mut second) =
         (started(lab, "first", mode, b"1")?, started(lab, "second", mode, b"2")?);
-    first.append(b"a").and(second.append(b"b"))?;
+    first.write_all(b"a").and(second.write_all(b"b"))?;
     second.commit().and(first.commit())?;
     lab.holds("first", b"1a").and(lab.holds("second", b"2b"))
 }
@@ -262,7 +262,7 @@ fn flush(lab: &Lab, mode: WriteMode) -> Verdict {
     let mut writer = started(lab, "file", mode, b"one")?;
     writer.flush()?;
     lab.holds("file", b"one")?;
-    writer.append(b" two").and_then(|()| writer.sync())?;
+    writer.write_all(b" two").and_then(|()| writer.sync())?;
     lab.holds("file", b"one two")?;
     writer.abort()?;
     lab.holds("file", b"one two")

@@ -5,7 +5,8 @@ use super::reference::Sample;
 use super::samples::Source;
 use crate::check::Check;
 use crate::verdict::{Verdict, failure, skip};
-use plugdock::{DType as T, Device, Host, PreparedOp, Result, Tensor};
+use plugdock::sdk::Tensor;
+use plugdock::{DType as T, Device, Host, PreparedOp, Result};
 
 pub(crate) struct Rig<'a> {
     pub(super) check: &'a Check,

@@ -3,8 +3,8 @@
 use super::{Cases, Rig};
 use crate::fixture::{MIB, content};
 use crate::verdict::{Verdict, ensure, equal, same_bytes, skip};
-use plugdock::sdk::Call;
-use plugdock::{Code, DType as T, Result, Tensor, TensorSpec};
+use plugdock::sdk::{Call, Tensor};
+use plugdock::{Code, DType as T, Result, TensorSpec};
 use std::sync::Arc;
 
 const CALL: &Call = &Call::new();
@@ -38,6 +38,14 @@ pub(super) fn add(cases: &mut Cases) {
         around.chain(rig.check.large.then_some(300 * MIB + 1)).try_for_each(|len| {
             let bytes = content("sizes", len);
             holds(rig, "reading a tensor", &upload(rig, &bytes)?, &bytes)
+        })
+    });
+    cases.add("transfer/unfilled", "What is never filled reads as zeros", |rig| {
+        [24, 70_001].into_iter().try_for_each(|len| {
+            // For the allocator to hand out again.
+            drop(upload(rig, &vec![0xa5; len])?);
+            let tensor = rig.device.interface().allocate(CALL, TensorSpec::new(T::U8, &[len]))?;
+            holds(rig, "reading a tensor that was never filled", &tensor, &vec![0; len])
         })
     });
     cases.add(

@@ -70,8 +70,8 @@ fn attempt(lab: &Lab, step: &Step) -> Result<Seen> {
     match step.op {
         Op::Write(mode) => lab.write(path, mode, &step.content()).map(done),
         Op::Abandon(mode) => {
-            let mut writer = files.create(uri, mode)?;
-            writer.append(&step.content())?;
+            let mut writer = files.open_writer(uri, mode)?;
+            writer.write_all(&step.content())?;
             writer.abort().map(done)
         }
         Op::Read => lab.read(path, READ_LIMIT).map(Seen::Bytes),

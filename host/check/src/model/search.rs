@@ -24,7 +24,7 @@ pub(crate) fn search(lab: &Lab, seed: u64) -> Verdict {
     let mut still_fails = |mut shorter: Vec<Step>| {
         attempts += 1;
         // A short run that is reported is worth more than a shortest one that is not.
-        let has_time = started.elapsed() < lab.check.time_limit / 2;
+        let has_time = started.elapsed() < lab.check.timeout / 2;
         stop = has_time
             .then(|| attempt(lab, &mut shorter, attempts).err())
             .flatten()

@@ -35,7 +35,7 @@ pub(super) fn run(files: &Files, uris: &[Uri], range: Option<Range<u64>>) -> Res
 pub(super) fn stdin_to(files: &Files, target: &Uri) -> Result<()> {
     let mut writer = files.overwrite(target)?;
     read_stdin(0..u64::MAX, None, |bytes| {
-        writer.append(bytes).map(|()| progress::advance(bytes.len() as u64))
+        writer.write_all(bytes).map(|()| progress::advance(bytes.len() as u64))
     })?;
     writer.commit()
 }

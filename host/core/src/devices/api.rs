@@ -39,28 +39,6 @@ impl Device {
         &self.0.0.info
     }
 
-    /// Makes a tensor of a copy of `bytes`: dense, row-major, and in this machine's byte order.
-    pub fn upload(&self, spec: TensorSpec, bytes: &[u8]) -> Result<Tensor> {
-        self.0.upload(&Call::new(), spec, bytes)
-    }
-
-    /// As [`Device::upload`], but without a copy if the device can use the memory as it is.
-    pub fn adopt(&self, spec: TensorSpec, memory: HostMemory) -> Result<Tensor> {
-        self.0.adopt(&Call::new(), spec, memory)
-    }
-
-    /// Waits for one of this device's tensors, and gives its bytes.
-    pub fn download(&self, tensor: &Tensor) -> Result<Vec<u8>> {
-        let mut bytes = zeroed(tensor.byte_len())?;
-        self.0.copy_to_host(&Call::new(), tensor, 0, &mut bytes)?;
-        Ok(bytes)
-    }
-
-    /// A tensor of any device, on this one.
-    pub fn copy(&self, source: &Tensor) -> Result<Tensor> {
-        self.0.copy_from_device(&Call::new(), source)
-    }
-
     /// The supported ops, each with the types that its main input may have.
     pub fn ops(&self) -> Result<Vec<(String, Vec<DType>)>> {
         let mut ops = Vec::new();
@@ -69,11 +47,6 @@ impl Device {
             Ok(())
         })?;
         Ok(ops)
-    }
-
-    /// Checks an op's types and attributes, and readies it for any number of runs.
-    pub fn prepare(&self, request: &OpRequest) -> Result<PreparedOp> {
-        CheckedOp::prepare(&self.0, &Call::new(), request).map(PreparedOp)
     }
 
     /// Waits until all work so far is done, and reports its errors.
@@ -96,16 +69,46 @@ impl Device {
         Ok(counters)
     }
 
-    /// Streams a tensor's bytes from `offset` in a file. One chunk is read while the one before it is
-    /// copied, so the host holds 8 MiB at most.
-    pub fn load(&self, spec: TensorSpec, file: &File, offset: u64) -> Result<Tensor> {
-        stream::load(&self.0, spec, file, offset)
-    }
-
     /// The whole interface that a plugin implements, behind the host's checks and fallbacks: partial
     /// copies, staging memory, and calls with a deadline.
     pub fn interface(&self) -> &dyn sdk::Device {
         &self.0
+    }
+}
+
+/// Shorthands for the [interface](Device::interface), for plugdock's other crates.
+#[doc(hidden)]
+impl Device {
+    /// Makes a tensor of a copy of `bytes`: dense, row-major, and in this machine's byte order.
+    pub fn upload(&self, spec: TensorSpec, bytes: &[u8]) -> Result<Tensor> {
+        self.0.upload(&Call::new(), spec, bytes)
+    }
+
+    /// As [`Device::upload`], but without a copy if the device can use the memory as it is.
+    pub fn adopt(&self, spec: TensorSpec, memory: HostMemory) -> Result<Tensor> {
+        self.0.adopt(&Call::new(), spec, memory)
+    }
+
+    /// Waits for one of this device's tensors, and gives its bytes.
+    pub fn download(&self, tensor: &Tensor) -> Result<Vec<u8>> {
+        let mut bytes = zeroed(tensor.byte_len())?;
+        self.0.copy_to_host(&Call::new(), tensor, 0, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// A tensor of any device, on this one.
+    pub fn copy(&self, source: &Tensor) -> Result<Tensor> {
+        self.0.copy_from_device(&Call::new(), source)
+    }
+
+    /// Checks an op's types and attributes, and readies it for any number of runs.
+    pub fn prepare(&self, request: &OpRequest) -> Result<PreparedOp> {
+        CheckedOp::prepare(&self.0, &Call::new(), request).map(PreparedOp)
+    }
+
+    /// Streams a tensor's bytes from `offset` in a file.
+    pub fn load(&self, spec: TensorSpec, file: &File, offset: u64) -> Result<Tensor> {
+        stream::load(&self.0, spec, file, offset)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use super::DeviceInstance;
 use super::op::CheckedOp;
-use super::tensor::{checked_len, device_of, is_fillable, set_fillable};
+use super::tensor::{checked_len, device_of, is_alone, is_fillable, set_fillable};
 use crate::{Code, Error, Host, MemoryStats, OpRequest, Result, Tensor, TensorSpec};
-use plugdock_sdk::{Call, Counters, Device, HostMemory, Op, OpList, Staging, TensorMut};
+use plugdock_sdk::{Call, Counters, Device, HostMemory, Op, OpList, Process, Staging, TensorMut};
 use std::fmt::Arguments;
 use std::sync::Arc;
 
@@ -145,6 +145,15 @@ pub(crate) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     })
 }
 
+/// A device's staging memory, which is empty in a forked child: a driver may leave it unmapped there.
+struct Unshared(Staging, Process);
+
+impl AsMut<[u8]> for Unshared {
+    fn as_mut(&mut self) -> &mut [u8] {
+        if self.1.is_current() { (*self.0).as_mut() } else { &mut [] }
+    }
+}
+
 impl Device for Checked {
     fn allocate(&self, call: &Call, spec: TensorSpec) -> Result<Tensor> {
         self.returning(call, format_args!("allocate {spec}"), Some(spec), |device| {
@@ -162,7 +171,8 @@ impl Device for Checked {
     ) -> Result<()> {
         self.attempt(call, format_args!("fill a tensor"), |device| {
             self.check_range(&tensor, offset, bytes.len())?;
-            if !is_fillable(&tensor) {
+            // It may have been cloned through `Deref`. This comes first, since it orders the look at the flag.
+            if !is_alone(&tensor) || !is_fillable(&tensor) {
                 return Err(Code::FailedPrecondition.because(
                     "only a tensor that was allocated, and has not been used since, can be filled",
                 ));
@@ -227,14 +237,19 @@ impl Device for Checked {
 
     fn allocate_staging(&self, call: &Call, len: usize) -> Result<Staging> {
         self.attempt(call, format_args!("allocate staging memory"), |device| {
-            or_fallback(device.allocate_staging(call, len), || Ok(Box::new(zeroed::<u8>(len)?)))
+            let own = device.allocate_staging(call, len);
+            let own = own.map(|memory| Box::new(Unshared(memory, Process::current())) as Staging);
+            or_fallback(own, || Ok(Box::new(zeroed::<u8>(len)?)))
         })
     }
 
     fn adopt(&self, call: &Call, spec: TensorSpec, memory: HostMemory) -> Result<Tensor> {
         let adopted = self.returning(call, format_args!("make {spec}"), Some(spec), |device| {
             self.check_size(spec, (*memory).as_ref().len())?;
-            device.adopt(call, spec, memory.clone())
+            match (*memory).as_ref().as_ptr().addr().is_multiple_of(spec.dtype.size()) {
+                true => device.adopt(call, spec, memory.clone()),
+                false => Err(Code::Unimplemented.into()),
+            }
         });
         or_fallback(adopted, || self.upload(call, spec, (*memory).as_ref()))
     }

@@ -1,6 +1,6 @@
 //! Device names.
 
-use crate::plugins::is_identifier;
+use crate::plugins::{is_device_type, is_identifier};
 use crate::{Code, Error, Result};
 use std::fmt;
 use std::str::FromStr;
@@ -71,7 +71,7 @@ impl DeviceName {
         let device = parts.next()?;
         let device = device.strip_prefix("device:").unwrap_or(device);
         let (device_type, ordinal) = device.split_once(':').unwrap_or((device, "0"));
-        let is_valid = parts.next().is_none() && is_identifier(job) && is_identifier(device_type);
+        let is_valid = parts.next().is_none() && is_identifier(job) && is_device_type(device_type);
         is_valid.then_some(Self {
             job: job.into(),
             replica,

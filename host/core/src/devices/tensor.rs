@@ -28,7 +28,7 @@ impl OwnedStorage {
 impl Drop for OwnedStorage {
     fn drop(&mut self) {
         if let Some(release) = self.0.release {
-            // SAFETY: the storage is ours, and its device is still alive.
+            // SAFETY: the storage is ours. Its device is alive, or is itself in the call that gave it.
             unsafe { release(self.0.data) };
         }
     }
@@ -107,6 +107,11 @@ pub(crate) fn device_of(tensor: &Tensor) -> Result<&Device> {
     handle_of(tensor).map(|handle| &handle.device).ok_or_else(|| {
         Code::InvalidArgument.because("the tensor comes from another copy of the host library")
     })
+}
+
+pub(super) fn is_alone(tensor: &Tensor) -> bool {
+    // SAFETY: we hold a reference to one of our handles.
+    handle_of(tensor).is_some() && unsafe { is_unique(tensor.as_raw()) } != 0
 }
 
 pub(super) fn is_fillable(tensor: &Tensor) -> bool {

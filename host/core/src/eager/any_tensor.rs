@@ -3,7 +3,7 @@
 use super::promise::Promise;
 use super::{Element, Tensor, scope};
 use crate::devices::{Results, device_of};
-use crate::{Code, DType, Device, Result, TensorSpec, sdk};
+use crate::{Code, DType, Device, File, Result, TensorSpec, sdk};
 use plugdock_sdk::Call;
 use smallvec::smallvec;
 use std::fmt;
@@ -26,7 +26,23 @@ enum State {
 }
 
 impl AnyTensor {
-    /// Takes a tensor that a [`Device`] made.
+    /// A copy of `bytes`: dense, row-major, and in this machine's byte order.
+    pub fn from_bytes(device: &Device, spec: TensorSpec, bytes: &[u8]) -> Result<Self> {
+        device.upload(spec, bytes).map(Self::ready)
+    }
+
+    /// As [`AnyTensor::from_bytes`], but without a copy if the device can use the memory as it is.
+    pub fn adopt(device: &Device, spec: TensorSpec, memory: sdk::HostMemory) -> Result<Self> {
+        device.adopt(spec, memory).map(Self::ready)
+    }
+
+    /// Streams the bytes from `offset` in a file. One chunk is read while the one before it is copied, so the
+    /// host holds 8 MiB at most.
+    pub fn load(device: &Device, spec: TensorSpec, file: &File, offset: u64) -> Result<Self> {
+        device.load(spec, file, offset).map(Self::ready)
+    }
+
+    /// Takes a tensor that was made through [`Device::interface`].
     pub fn from_handle(handle: sdk::Tensor) -> Result<Self> {
         device_of(&handle).map(drop).map(|()| Self::ready(handle))
     }
@@ -81,6 +97,7 @@ impl AnyTensor {
     }
 
     /// The same for its clones, and for no other tensor while one of them lasts.
+    #[doc(hidden)]
     pub fn id(&self) -> TensorId {
         TensorId(match &self.0 {
             State::Ready(handle) => handle.as_raw().addr(),
@@ -89,6 +106,7 @@ impl AnyTensor {
     }
 
     /// Waits for it, and gives the same data under another id. Recorders take that for a copy.
+    #[doc(hidden)]
     pub fn alias(&self) -> Self {
         self.recorded(self.rewrapped())
     }

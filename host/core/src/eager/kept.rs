@@ -17,6 +17,7 @@ pub struct KeptOp {
 
 impl Op<'_> {
     /// Keeps it for inputs of these types, and for `device` if it has not asked for one itself.
+    #[doc(hidden)]
     pub fn keep(&self, dtypes: impl IntoIterator<Item = DType>, device: Option<&Device>) -> KeptOp {
         let request = OpRequest::new(self.name(), Vec::from_iter(dtypes));
         let request = self

@@ -51,9 +51,9 @@ impl<T: Element> Tensor<T> {
         fn expand(shape: &[i64]) -> T = Expand() { shape: shape };
         fn gather<U>(indices: &Tensor<U>, axis: i64) -> T = Gather(indices) { axis: axis };
         /// It replaces the slices.
-        fn scatter<U>(indices: &Tensor<U>, updates: &Self) -> T = ScatterND(indices, updates);
+        fn scatter_nd<U>(indices: &Tensor<U>, updates: &Self) -> T = ScatterND(indices, updates);
         /// It adds to the slices.
-        fn scatter_add<U>(indices: &Tensor<U>, updates: &Self) -> T = ScatterND(indices, updates) { reduction: "add" };
+        fn scatter_nd_add<U>(indices: &Tensor<U>, updates: &Self) -> T = ScatterND(indices, updates) { reduction: "add" };
         fn matmul(other: &Self) -> T = MatMul(other);
         /// It gives `self` × `weight` + `bias`.
         fn gemm(weight: &Self, bias: &Self) -> T = Gemm(weight, bias);

@@ -40,14 +40,16 @@ mod recorder;
 mod scope;
 mod tensor;
 
-pub use any_tensor::{AnyTensor, TensorId};
+pub use any_tensor::AnyTensor;
 pub use element::Element;
 pub use executor::Executor;
 pub use half::{bf16, f16};
-pub use kept::KeptOp;
 pub use num_complex::Complex32;
 pub use op::Op;
 pub use placement::Placement;
-pub use recorder::Recorder;
 pub use scope::Scope;
 pub use tensor::Tensor;
+
+// For plugdock-graph. They promise nothing to others.
+#[doc(hidden)]
+pub use {any_tensor::TensorId, kept::KeptOp, recorder::Recorder};

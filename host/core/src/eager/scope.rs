@@ -32,6 +32,7 @@ pub struct Scope(u64, PhantomData<*const ()>);
 
 impl Scope {
     /// Tells `recorder` of this thread's ops and copies. Unlike other scopes, all such that are open count.
+    #[doc(hidden)]
     pub fn recording(recorder: Arc<dyn Recorder>) -> Self {
         Self::open(Setting::Recorder(recorder))
     }

@@ -19,9 +19,8 @@ impl<T: Element> Tensor<T> {
 
     /// A copy of `values`, in row-major order.
     pub fn new(device: &Device, shape: &[usize], values: &[T]) -> Result<Self> {
-        let handle =
-            device.upload(TensorSpec::new(T::DTYPE, shape), bytemuck::cast_slice(values))?;
-        Ok(Self::assume(AnyTensor::ready(handle)))
+        let spec = TensorSpec::new(T::DTYPE, shape);
+        AnyTensor::from_bytes(device, spec, bytemuck::cast_slice(values)).map(Self::assume)
     }
 
     /// One value, with no dimensions.
@@ -29,13 +28,9 @@ impl<T: Element> Tensor<T> {
         Self::new(device, &[], &[value])
     }
 
-    /// Streams the elements from `offset` in a file: see [`Device::load`].
+    /// Streams the elements from `offset` in a file: see [`AnyTensor::load`].
     pub fn load(device: &Device, shape: &[usize], file: &File, offset: u64) -> Result<Self> {
-        Ok(Self::assume(AnyTensor::ready(device.load(
-            TensorSpec::new(T::DTYPE, shape),
-            file,
-            offset,
-        )?)))
+        AnyTensor::load(device, TensorSpec::new(T::DTYPE, shape), file, offset).map(Self::assume)
     }
 
     /// A copy on `device`, or itself if it is there already.

@@ -16,7 +16,7 @@ use std::time::Duration;
 pub struct Files {
     host: Host,
     timeout: Option<Duration>,
-    observer: Option<Arc<dyn Observer + Send>>,
+    observer: Option<Arc<dyn Observer>>,
     on_failure: Option<Arc<FailureHandler>>,
 }
 
@@ -46,7 +46,7 @@ impl Files {
     }
 
     /// Lets `observer` watch and cancel each call, also on the files that it opens.
-    pub fn with_observer(self, observer: Arc<dyn Observer + Send>) -> Self {
+    pub fn with_observer(self, observer: Arc<dyn Observer>) -> Self {
         Self { observer: Some(observer), ..self }
     }
 
@@ -130,7 +130,11 @@ impl Files {
     }
 
     /// Opens a file for writing, given a [`WriteMode`] or whole [`WriteOptions`].
-    pub fn create(&self, uri: impl AsUri, options: impl Into<WriteOptions>) -> Result<FileWriter> {
+    pub fn open_writer(
+        &self,
+        uri: impl AsUri,
+        options: impl Into<WriteOptions>,
+    ) -> Result<FileWriter> {
         let call = self.call();
         let (mount, path) = Mount::resolve(&self.host, &call, &uri)?;
         let writer = mount.at(&call, path).open_writer(options.into())?;
@@ -147,13 +151,13 @@ impl Files {
     pub fn overwrite(&self, uri: impl AsUri) -> Result<FileWriter> {
         let is_atomic =
             self.capabilities(&uri)?.intersects(Capabilities::REPLACE | Capabilities::RENAME);
-        self.create(uri, if is_atomic { WriteMode::Replace } else { WriteMode::Truncate })
+        self.open_writer(uri, if is_atomic { WriteMode::Replace } else { WriteMode::Truncate })
     }
 
     /// Makes `content` the whole of a file, as [`Files::overwrite`] does.
     pub fn write(&self, uri: impl AsUri, content: impl AsRef<[u8]>) -> Result<()> {
         let mut writer = self.overwrite(uri)?;
-        writer.append(content.as_ref())?;
+        writer.write_all(content.as_ref())?;
         writer.commit()
     }
 

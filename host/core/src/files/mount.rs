@@ -124,6 +124,7 @@ impl Deref for FilesystemInstance {
 
 impl Host {
     /// The instance behind a scheme or a mount's name.
+    #[doc(hidden)]
     pub fn filesystem(&self, scheme: &str) -> Result<FilesystemInstance> {
         self.filesystem_within(&Call::new(), scheme)
     }

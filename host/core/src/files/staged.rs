@@ -23,6 +23,7 @@ impl Location<'_> {
             WriteMode::Replace => {
                 (Capabilities::REPLACE, "the filesystem cannot replace a file atomically")
             }
+            _ => (Capabilities::from_bits_retain(u64::MAX), "the mode is unknown"),
         };
         // A plugin that does not know a mode might truncate instead.
         if self.can(needed) {

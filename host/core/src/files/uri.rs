@@ -16,8 +16,10 @@ pub struct Uri {
 }
 
 /// What can name a file. Text and bytes are parsed as a [`Uri`]; a [`std::path::Path`] is always local.
+/// It is not for other crates to implement.
 pub trait AsUri {
     /// The scheme, in any case, unless it is a local path; and the rest.
+    #[doc(hidden)]
     fn uri_parts(&self) -> (Option<&str>, &[u8]);
 }
 

@@ -23,13 +23,18 @@ impl FileWriter {
     }
 
     /// Adds all of `bytes` to the end of the file.
-    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+    pub fn write_all(&mut self, bytes: &[u8]) -> Result<()> {
         self.step(|writer, call| writer.write(call, bytes))
     }
 
     /// The offset at which the next byte will land.
     pub fn tell(&mut self) -> Result<u64> {
         self.step(|writer, call| writer.tell(call))
+    }
+
+    /// Makes the bytes so far visible, on a filesystem with [`Capabilities::FLUSH`](crate::Capabilities::FLUSH).
+    pub fn flush(&mut self) -> Result<()> {
+        self.step(|writer, call| writer.flush(call))
     }
 
     /// Flushes, and makes the bytes so far durable.
@@ -60,12 +65,12 @@ impl FileWriter {
 
 impl io::Write for FileWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.append(bytes)?;
+        self.write_all(bytes)?;
         Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(self.step(|writer, call| writer.flush(call))?)
+        Ok(Self::flush(self)?)
     }
 }
 

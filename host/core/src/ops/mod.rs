@@ -53,6 +53,7 @@ pub fn standard() -> &'static [Definition] {
 
 /// What an op will give.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Output {
     dtype: DType,
     shape: Shape,
@@ -67,6 +68,7 @@ impl Output {
 
 /// The outputs of a standard op on such inputs, or why the op refuses them.
 /// `None` for a plugin's own op, which tells only by running.
+#[doc(hidden)]
 pub fn infer(request: &OpRequest, inputs: &[TensorSpec]) -> Result<Option<Vec<Output>>> {
     let Some(definition) = find(request.name())? else { return Ok(None) };
     if inputs.iter().map(|input| &input.dtype).ne(request.dtypes()) {
@@ -79,6 +81,7 @@ pub fn infer(request: &OpRequest, inputs: &[TensorSpec]) -> Result<Option<Vec<Ou
 }
 
 /// The request as a device would get it: a standard op's is checked, and has its defaults filled in.
+#[doc(hidden)]
 pub fn complete(request: &OpRequest) -> Result<OpRequest> {
     find(request.name())?
         .map_or_else(|| Ok(request.clone()), |definition| definition.complete(request))

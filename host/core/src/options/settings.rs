@@ -2,7 +2,9 @@
 
 use super::forwarding::{self, ISOLATION, PLUGIN};
 use super::{Value, config, invalid};
-use crate::plugins::{Registry, Role, is_identifier, is_scheme, shown};
+use crate::plugins::{
+    DEVICE_TYPE_RULE, Registry, Role, is_device_type, is_identifier, is_scheme, shown,
+};
 use crate::suggest::{nearest, suggest};
 use crate::{Manifest, OptionInfo, Result};
 use std::collections::BTreeMap;
@@ -255,7 +257,7 @@ fn insert(layer: &mut Layer, [target, key, mut value]: [String; 3]) -> Result<()
         value = value.trim().to_ascii_lowercase();
         let (is_valid, allowed): (fn(&str) -> bool, _) = match role {
             Role::Filesystem => (is_scheme, "`+`, `.` and `-`"),
-            Role::Device => (is_identifier, "`_`"),
+            Role::Device => (is_device_type, DEVICE_TYPE_RULE),
         };
         if let Some(name) = [&target, &value].into_iter().find(|name| !is_valid(name)) {
             return Err(invalid(format!(

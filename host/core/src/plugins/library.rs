@@ -167,16 +167,28 @@ fn loader_error(error: libloading::Error) -> crate::Error {
     refusal(format!("the dynamic loader refused it: {cause}"))
 }
 
+/// The size of the loaded symbol at `start`. Without it, a shorter manifest still differs by its end record.
+fn symbol_len(start: *const u8) -> Option<usize> {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: both results are writable, and with this flag the second is a symbol's entry, or null.
+    unsafe {
+        const RTLD_DL_SYMENT: i32 = 1;
+        let (mut info, mut symbol) = (std::mem::zeroed(), std::ptr::null_mut());
+        libc::dladdr1(start.cast(), &mut info, &mut symbol, RTLD_DL_SYMENT);
+        symbol.cast::<libc::Elf64_Sym>().as_ref().map(|symbol| symbol.st_size as usize)
+    }
+    #[cfg(not(target_env = "gnu"))]
+    None
+}
+
 /// `dlopen` of a path that it has seen before gives the old code, whatever the file holds now.
 fn check_in_memory(library: &dl::Library, raw: &RawManifest) -> Result<()> {
-    // SAFETY: the symbol is data. An older manifest may be shorter, but then it differs from this one
-    // by its own end, where the comparison stops.
+    // SAFETY: the symbol is data. The loader tells how far it goes, and no more than that is read.
     let same = unsafe {
         library.get::<*const u8>(format!("{MANIFEST_PREFIX}{}", raw.name)).is_ok_and(|start| {
-            raw.bytes
-                .iter()
-                .enumerate()
-                .all(|(index, byte)| start.add(index).read_volatile() == *byte)
+            let is_same = |(index, byte): (usize, &u8)| start.add(index).read_volatile() == *byte;
+            symbol_len(*start).is_none_or(|len| len >= raw.bytes.len())
+                && raw.bytes.iter().enumerate().all(is_same)
         })
     };
     if same {

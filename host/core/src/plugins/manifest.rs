@@ -131,6 +131,7 @@ impl Manifest {
     }
 
     /// Parses the bytes of one manifest.
+    #[doc(hidden)]
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let [magic, format, header_len, oldest_host_api] = words(bytes)?;
         if magic != abi::MANIFEST_MAGIC {

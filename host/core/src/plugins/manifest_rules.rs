@@ -21,6 +21,13 @@ pub(crate) fn is_identifier(text: &str) -> bool {
     is_name(text, b"_")
 }
 
+/// The words of a device's full name would make its short one ambiguous.
+pub(crate) fn is_device_type(text: &str) -> bool {
+    is_identifier(text) && !matches!(text, "job" | "replica" | "task" | "device")
+}
+
+pub(crate) const DEVICE_TYPE_RULE: &str = "`_`, and not `job`, `replica`, `task` or `device`";
+
 pub(crate) fn is_scheme(text: &str) -> bool {
     is_name(text, b"+.-")
 }
@@ -95,8 +102,8 @@ impl Manifest {
         check_names(
             "device type",
             self.device_types.iter().map(String::as_str),
-            is_identifier,
-            "`_`",
+            is_device_type,
+            DEVICE_TYPE_RULE,
         )
     }
 

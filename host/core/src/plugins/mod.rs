@@ -13,7 +13,7 @@ pub use discover::{containing_file, search_path};
 pub use elf::symbols;
 pub(crate) use library::Library;
 pub use manifest::{Manifest, OptionInfo, OptionType, TableVersion};
-pub(crate) use manifest_rules::{is_identifier, is_scheme};
+pub(crate) use manifest_rules::{DEVICE_TYPE_RULE, is_device_type, is_identifier, is_scheme};
 pub use registry::{Origin, PluginInfo, SkippedFile};
 pub(crate) use registry::{Plugin, Registry};
 

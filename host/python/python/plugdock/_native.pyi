@@ -53,10 +53,12 @@ class Host:
         """Checks the options now. Otherwise each is checked when its plugin is first used."""
     def plugins(self) -> dict[str, str]:
         """The version of each plugin, by its name."""
-    def schemes(self) -> list[str]: ...
+    def schemes(self) -> list[str]:
+        """The schemes and mounts that can start a URI."""
     def capabilities(self, uri: _Uri) -> set[str]:
         """What the filesystem can do, such as `write`, `append` and `directories`."""
-    def stat(self, uri: _Uri, *, follow_links: bool = True) -> Entry: ...
+    def stat(self, uri: _Uri, *, follow_links: bool = True) -> Entry:
+        """Describes a file or a directory."""
     def exists(self, uri: _Uri) -> bool:
         """A broken link exists. It raises if that cannot be told."""
     def ls(self, uri: _Uri) -> list[Entry]:
@@ -69,23 +71,29 @@ class Host:
         """Makes `data` the whole of a file, atomically if the filesystem can."""
     def mkdir(self, uri: _Uri, *, parents: bool = False) -> None:
         """With `parents`, it makes those too, and an existing directory is fine."""
-    def rmdir(self, uri: _Uri) -> None: ...
-    def remove(self, uri: _Uri, *, recursive: bool = False) -> None: ...
+    def rmdir(self, uri: _Uri) -> None:
+        """Deletes an empty directory."""
+    def remove(self, uri: _Uri, *, recursive: bool = False) -> None:
+        """Deletes a file or a link. With `recursive`, also a directory with all in it."""
     def rename(self, source: _Uri, target: _Uri, *, replace: bool = True) -> None:
         """Renames atomically, or raises NotImplementedError."""
     def copy(self, source: _Uri, target: _Uri, *, recursive: bool = False) -> None:
         """Copies to any filesystem. `target` is the copy itself, not its parent."""
     def move(self, source: _Uri, target: _Uri) -> None:
         """Moves to any filesystem. The source is deleted only once its copy is durable."""
-    def readlink(self, uri: _Uri) -> str: ...
-    def symlink(self, target: str | os.PathLike[str], uri: _Uri) -> None: ...
-    def flush_caches(self, uri: _Uri) -> None: ...
-    def counters(self, uri: _Uri) -> dict[str, int]: ...
+    def readlink(self, uri: _Uri) -> str:
+        """What a link points to."""
+    def symlink(self, target: str | os.PathLike[str], uri: _Uri) -> None:
+        """Makes a link at `uri` that points to `target`."""
+    def flush_caches(self, uri: _Uri) -> None:
+        """Makes the filesystem that serves `uri` forget all that it has cached."""
+    def counters(self, uri: _Uri) -> dict[str, int]:
+        """The counters of the filesystem that serves `uri`."""
     def devices(self) -> list[str]:
         """The names of the devices that are there. `device` says why another is not."""
     def device(self, name: Device | str | None = None) -> Device:
         """By default that of this thread's innermost `with` block, or else the CPU."""
-    def read_tensor(
+    def load_tensor(
         self,
         uri: _Uri,
         dtype: object,
@@ -98,7 +106,10 @@ class Host:
     def op(
         self, name: str, /, *inputs: Tensor, device: Device | str | None = None, **attributes: Any
     ) -> Any:
-        """Runs an op, and gives its one output, or else a tuple of them."""
+        """Runs an op, and gives its one output, or else a tuple of them.
+
+        An attribute with the name of a keyword goes in `attributes={...}`.
+        """
     def _load(self, path: str) -> list[str]: ...
     def _load_tensorflow(self, path: str) -> str: ...
     def _replace(self, path: str) -> list[str]: ...
@@ -141,7 +152,8 @@ class Device:
     def description(self) -> str: ...
     def wait(self) -> None:
         """Waits for all its work so far, and raises the errors."""
-    def memory_in_use(self) -> int: ...
+    def memory_stats(self) -> dict[str, Any]:
+        """Its tensors' bytes: `in_use`, `peak`, and `limit`, which may be None."""
     def counters(self) -> dict[str, int]: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, *_exception: object) -> None: ...
@@ -160,8 +172,10 @@ class Tensor:
     def shape(self) -> tuple[int, ...]: ...
     @property
     def device(self) -> Device: ...
-    def to(self, device: Device | str) -> Tensor: ...
-    def wait(self) -> None: ...
+    def to(self, device: Device | str) -> Tensor:
+        """A copy on that device, or the same data if it is there already."""
+    def wait(self) -> None:
+        """Waits until it is computed, and raises the error if it could not be."""
     def numpy(self) -> Any:
         """A read-only array. On the CPU it shares the tensor's memory."""
     def item(self) -> Any: ...
@@ -215,6 +229,7 @@ class GradientTape:
         self,
         ys: Tensor | Sequence[Tensor],
         xs: Tensor,
+        *,
         seeds: Tensor | Sequence[Tensor] | None = None,
     ) -> Tensor | None: ...
     @overload
@@ -222,6 +237,7 @@ class GradientTape:
         self,
         ys: Tensor | Sequence[Tensor],
         xs: Sequence[Tensor],
+        *,
         seeds: Tensor | Sequence[Tensor] | None = None,
     ) -> list[Tensor | None]:
         """Of the sum of `ys`. It is None for an integer, and where no `y` depends on it."""
@@ -251,15 +267,18 @@ class Graph:
 
     def __new__(cls, host: Host) -> Self: ...
     def __len__(self) -> int: ...
-    def find(self, name: str) -> Value: ...
+    def find(self, name: str) -> Value:
+        """The value with this whole name."""
     def scoped(self, scope: str) -> Graph:
         """The same graph, where the names of new nodes start with `scope/`."""
     def on(self, device: Device | str) -> Graph:
         """The same graph, where new nodes sit on this device."""
     def placeholder(
         self, dtype: object, shape: Sequence[int] = ..., *, name: str | None = None
-    ) -> Value: ...
-    def constant(self, tensor: Tensor, *, name: str | None = None) -> Value: ...
+    ) -> Value:
+        """Adds a value that each run is fed."""
+    def constant(self, tensor: Tensor, *, name: str | None = None) -> Value:
+        """Adds a value that is always this tensor."""
     def op(
         self,
         op: str,
@@ -274,9 +293,11 @@ class Graph:
         self,
         ys: Value | Sequence[Value],
         xs: Value | Sequence[Value],
+        *,
         seeds: Value | Sequence[Value] | None = None,
         prefix: str | None = None,
-    ) -> list[Value | None]: ...
+    ) -> list[Value | None]:
+        """Adds nodes for the gradients of the sum of `ys`, as a tape would compute them."""
     def while_loop(
         self,
         initial: Sequence[Value | Tensor],
@@ -286,11 +307,15 @@ class Graph:
         limit: int | None = None,
     ) -> list[Value]:
         """Calls each function once, with a graph of its own and then the variables."""
-    def prepare(self, feeds: Value | Sequence[Value], fetches: Value | Sequence[Value]) -> Plan: ...
+    def prepare(self, feeds: Value | Sequence[Value], fetches: Value | Sequence[Value]) -> Plan:
+        """Plans how to get `fetches`, given `feeds`. Any value can be fed."""
 
 @final
 class Plan:
-    def run(self, *feeds: Tensor) -> list[Tensor]: ...
+    """The part of a graph that leads from some feeds to some fetches."""
+
+    def run(self, *feeds: Tensor) -> list[Tensor]:
+        """Takes a tensor for each feed, and gives one for each fetch."""
 
 @final
 class Value:

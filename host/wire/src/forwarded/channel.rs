@@ -5,8 +5,8 @@ use crate::lane::{Batches, Lanes, Turn, WINDOW};
 use crate::proto::{self, DeviceAnswer, DeviceCall, LaneRequest, Nothing, device_call};
 use crate::proto::{lane_reply::Outcome, lane_request::Kind};
 use crate::sync::lock;
-use plugdock::sdk::Call;
-use plugdock::{Code, Error, Result, Tensor};
+use plugdock::sdk::{Call, Tensor};
+use plugdock::{Code, Error, Result};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 

@@ -12,8 +12,8 @@ pub(crate) use device::ForwardedDevice;
 pub(crate) use filesystem::ForwardedFilesystem;
 
 use crate::proto::{DeviceAnswer, DeviceCall};
-use plugdock::sdk::Call;
-use plugdock::{Code, Error, Result, Tensor};
+use plugdock::sdk::{Call, Tensor};
+use plugdock::{Code, Error, Result};
 use std::sync::Arc;
 
 /// Gives what is alive now, starting it again if need be.

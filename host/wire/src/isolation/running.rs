@@ -9,8 +9,8 @@ use crate::proto::{self, LaneRequest, Nothing, lane_reply::Outcome, lane_request
 use crate::renewed::Mortal;
 use crate::sync::OwnedHere;
 use plugdock::forward::Isolated;
-use plugdock::sdk::{Call, Context};
-use plugdock::{Code, Error, Result, Tensor};
+use plugdock::sdk::{Call, Context, Tensor};
+use plugdock::{Code, Error, Result};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;

@@ -5,8 +5,8 @@ use super::unknown_call;
 use crate::convert::{gather_counters, malformed};
 use crate::proto::{self, DeviceAnswer, DeviceCall, device_call::Kind};
 use crate::sync::lock;
-use plugdock::sdk::{self, Call, Outputs};
-use plugdock::{Code, Device, Error, OpRequest, Result, Tensor, TensorSpec, ops};
+use plugdock::sdk::{self, Call, Outputs, Tensor};
+use plugdock::{Code, Device, Error, OpRequest, Result, TensorSpec, ops};
 use std::ops::{Deref, Range};
 use std::sync::{Arc, Mutex};
 
@@ -286,6 +286,9 @@ impl Devices {
             // Where the inputs are wrong, the op itself says so in better words.
             let specs: Vec<_> = inputs.iter().map(Tensor::spec).collect();
             let outputs = ops::infer(&prepared.request, &specs).ok().flatten().unwrap_or_default();
+            if outputs.len() > execute.capacity as usize {
+                return Err(malformed("it has room for too few outputs"));
+            }
             let sizes = outputs.iter().filter_map(|output| output.spec().byte_len().ok());
             self.check_new(first, sizes.fold(0, usize::saturating_add))?;
         }

@@ -3,8 +3,8 @@
 use super::Offered;
 use super::unreported::Unreported;
 use crate::convert::malformed;
-use plugdock::sdk::{Device, Op};
-use plugdock::{Code, Error, OpRequest, Result, Tensor};
+use plugdock::sdk::{Device, Op, Tensor};
+use plugdock::{Code, Error, OpRequest, Result};
 use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::Arc;

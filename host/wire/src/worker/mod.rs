@@ -17,21 +17,25 @@ const STACK: usize = 8 << 20;
 ///
 /// # Safety
 ///
-/// It loads the library that the process which started this one names: see [`Host::load`].
+/// It loads the library that the process which started this one names: see [`Host::load`]. It closes every
+/// descriptor above 2 that lacks `FD_CLOEXEC`, so nothing may own such a one.
 #[allow(unsafe_code)]
-pub unsafe fn work(host: Host) -> Result<()> {
+pub unsafe fn run_worker(host: Host) -> Result<()> {
     // SAFETY: the caller's promise.
-    unsafe { work_with(host, &[]) }
+    unsafe { run_worker_with(host, &[]) }
 }
 
-/// As [`work`], also for libraries of these formats.
+/// As [`run_worker`], also for libraries of these formats.
 ///
 /// # Safety
 ///
 /// As for that.
 #[doc(hidden)]
 #[allow(unsafe_code)]
-pub unsafe fn work_with(host: Host, formats: &'static [plugdock::foreign::Format]) -> Result<()> {
+pub unsafe fn run_worker_with(
+    host: Host,
+    formats: &'static [plugdock::foreign::Format],
+) -> Result<()> {
     let control = Control::from_standard_input().map_err(|_| {
         Code::FailedPrecondition.because("a worker is started by its host, and not by hand")
     })?;
@@ -81,7 +85,7 @@ fn close_inherited_descriptors() {
     let open: Vec<i32> =
         listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
     for descriptor in open.into_iter().filter(|descriptor| *descriptor > libc::STDERR_FILENO) {
-        // SAFETY: nothing here owns one without FD_CLOEXEC, which Rust and Python set on all that they open.
+        // SAFETY: the caller of `run_worker` vouches that nothing owns one without FD_CLOEXEC.
         unsafe {
             if libc::fcntl(descriptor, libc::F_GETFD) == 0 {
                 libc::close(descriptor);

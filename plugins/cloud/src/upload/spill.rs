@@ -3,7 +3,7 @@
 
 use crate::cache::{BLOCK, lock};
 use bytes::Bytes;
-use memmap2::{Mmap, MmapOptions};
+use memmap2::{MmapOptions, MmapRaw};
 use plugdock_sdk::{Code, Error, Result};
 use std::fs::File;
 use std::io;
@@ -17,7 +17,7 @@ const MAX_SLOTS: usize = 256 << 10;
 pub(crate) struct Spill {
     /// The client wants a body in memory, so it is given the mapping. Nothing is read through that, or
     /// its pages would count as resident: see [`Spill::read_back`].
-    file: OnceLock<(File, Mmap)>,
+    file: OnceLock<(File, MmapRaw)>,
     slots: Mutex<Slots>,
 }
 
@@ -42,13 +42,13 @@ fn unwritable(error: io::Error) -> Error {
 }
 
 impl Spill {
-    #[allow(unsafe_code)]
     pub(super) fn slot(self: &Arc<Self>) -> Result<Slot> {
         let mut slots = lock(&self.slots);
         if self.file.get().is_none() {
             let file = tempfile::tempfile().map_err(unwritable)?;
-            // SAFETY: the file has no name, and a slot is lent out only once it has been written.
-            let mapping = unsafe { MmapOptions::new().len(MAX_SLOTS * BLOCK).map(&file) }
+            let mapping = MmapOptions::new()
+                .len(MAX_SLOTS * BLOCK)
+                .map_raw_read_only(&file)
                 .map_err(unwritable)?;
             let _ = self.file.set((file, mapping));
         }
@@ -63,9 +63,9 @@ impl Spill {
 
     /// The piece itself, or a copy of it if it lies in the mapping.
     pub(crate) fn read_back(&self, piece: Bytes) -> io::Result<Bytes> {
-        let Some((file, mapping)) =
-            self.file.get().filter(|(_, mapping)| mapping.as_ptr_range().contains(&piece.as_ptr()))
-        else {
+        let Some((file, mapping)) = self.file.get().filter(|(_, mapping)| {
+            piece.as_ptr().addr().wrapping_sub(mapping.as_ptr().addr()) < mapping.len()
+        }) else {
             return Ok(piece);
         };
         let mut copy = vec![0; piece.len()];
@@ -84,8 +84,11 @@ impl Slot {
         Ok(count)
     }
 
+    #[allow(unsafe_code)]
     pub(super) fn mapped(&self) -> &[u8] {
-        self.spill.file.get().map_or(&[], |(_, mapping)| &mapping[self.index * BLOCK..][..self.len])
+        let Some((_, mapping)) = self.spill.file.get() else { return &[] };
+        // SAFETY: the file has no name, these bytes have been written, and only this slot writes to them.
+        unsafe { std::slice::from_raw_parts(mapping.as_ptr().add(self.index * BLOCK), self.len) }
     }
 }
 

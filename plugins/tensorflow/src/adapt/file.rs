@@ -2,7 +2,7 @@
 
 use super::filesystem::Instance;
 use crate::interface::{Cell, Cleanup, OnCell};
-use plugdock::sdk::{Call, Reader, Writer};
+use plugdock::sdk::{Call, Process, Reader, Writer};
 use plugdock::{Code, Durability, Error, Region, Result};
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -20,6 +20,7 @@ pub(super) struct Owned {
     pub(super) cell: Cell,
     /// Set once the plugin has filled the cell.
     pub(super) cleanup: Cleanup,
+    made_in: Process,
 }
 
 // SAFETY: TensorFlow uses each from any thread; a writer, from one at a time, which `&mut` sees to.
@@ -29,12 +30,20 @@ unsafe impl Sync for Owned {}
 
 impl Owned {
     pub(super) fn empty() -> Self {
-        Self { cell: Box::into_raw(Box::new(std::ptr::null_mut::<c_void>())), cleanup: None }
+        Self {
+            cell: Box::into_raw(Box::new(std::ptr::null_mut::<c_void>())),
+            cleanup: None,
+            made_in: Process::current(),
+        }
     }
 }
 
 impl Drop for Owned {
     fn drop(&mut self) {
+        // A plugin's cleanup may join a thread that only the parent has.
+        if !self.made_in.is_current() {
+            return;
+        }
         // SAFETY: the cell is ours, and is not used again.
         unsafe {
             self.cleanup.inspect(|cleanup| cleanup(self.cell));

@@ -303,7 +303,7 @@ impl Filesystem for Adapted {
                 self.table.new_appendable_file,
                 self.check_is_file(call, path).ok().flatten().unwrap_or(0),
             ),
-            WriteMode::CreateNew | WriteMode::Replace => (None, 0),
+            _ => (None, 0),
         };
         Ok(Box::new(OpenWriter {
             open: self.open_with(function, self.instance.tables.writer.cleanup, path)?,

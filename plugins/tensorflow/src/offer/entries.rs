@@ -8,6 +8,7 @@ use crate::runtime::Runtime;
 use plugdock::{Code, File, Region, Result};
 use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, TryLockError};
 
 /// A read is done in pieces that stay in the processor's cache between being cleared and filled.
 const PIECE: usize = 1 << 20;
@@ -56,14 +57,27 @@ unsafe fn give_names(out: Names, names: Vec<Vec<u8>>) -> Result<c_int> {
     Ok(count)
 }
 
+/// TensorFlow promises one thread at a time, but its Python files do not keep to that.
+type Shared = Mutex<Writer>;
+
+/// It does not wait, since in a forked child nobody would unlock it.
+fn alone(writer: &Shared) -> Result<MutexGuard<'_, Writer>> {
+    writer.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => {
+            Code::FailedPrecondition.because("another thread is using the file")
+        }
+        TryLockError::Poisoned(_) => Code::Internal.because("plugdock panicked on this file"),
+    })
+}
+
 /// Declares entries that end in a status. `$this` is what the first cell holds, and `$failed` is returned
 /// after an error.
 macro_rules! entries {
-    ($this:ident = $borrow:ident::<$inner:ty>; $(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty | $failed:literal)? $body:block)*) => {$(
+    ($this:ident: $inner:ty; $(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty | $failed:literal)? $body:block)*) => {$(
         unsafe extern "C" fn $name(cell: Cell, $($argument: $type,)* status: Status) $(-> $result)? {
             // SAFETY: see the top of this file.
             let _outcome = unsafe {
-                let $this = (*cell).cast::<$inner>().$borrow().unwrap_unchecked();
+                let $this = inside::<$inner>(cell);
                 reporting(status, || $body)
             };
             $(_outcome.unwrap_or($failed))?
@@ -72,16 +86,16 @@ macro_rules! entries {
 }
 
 entries! {
-    scheme = as_ref::<Scheme>;
+    scheme: Scheme;
 
     fn new_random_access_file(path: Text, out: Cell) {
         scheme.files.open(scheme.uri(bytes(path))).map(|file| fill(out, file))
     }
     fn new_writable_file(path: Text, out: Cell) {
-        Writer::create(&scheme.files, scheme.uri(bytes(path))).map(|writer| fill(out, writer))
+        Writer::create(&scheme.files, scheme.uri(bytes(path))).map(|writer| fill(out, Shared::new(writer)))
     }
     fn new_appendable_file(path: Text, out: Cell) {
-        Writer::append_to(&scheme.files, scheme.uri(bytes(path))).map(|writer| fill(out, writer))
+        Writer::append_to(&scheme.files, scheme.uri(bytes(path))).map(|writer| fill(out, Shared::new(writer)))
     }
     fn new_read_only_memory_region_from_file(path: Text, out: Cell) {
         scheme.map(bytes(path)).map(|region| fill(out, region))
@@ -136,22 +150,22 @@ entries! {
 }
 
 entries! {
-    writer = as_mut::<Writer>;
+    writer: Shared;
 
     fn append(data: *const u8, len: usize) {
-        writer.append(if len == 0 { &[] } else { std::slice::from_raw_parts(data, len) })
+        alone(writer)?.append(if len == 0 { &[] } else { std::slice::from_raw_parts(data, len) })
     }
     fn tell() -> i64 | -1 {
-        writer.tell().map(|offset| offset as i64)
+        alone(writer)?.tell().map(|offset| offset as i64)
     }
     fn flush() {
-        writer.flush()
+        alone(writer)?.flush()
     }
     fn sync() {
-        writer.sync()
+        alone(writer)?.sync()
     }
     fn close() {
-        writer.close()
+        alone(writer)?.close()
     }
 }
 
@@ -242,7 +256,9 @@ unsafe extern "C" fn free<T>(cell: Cell) {
 /// TensorFlow's own filesystems keep a file that nobody closed, and its users rely on that.
 unsafe extern "C" fn close_and_free(cell: Cell) {
     // SAFETY: see the top of this file.
-    caught(|| unsafe { take::<Writer>(cell) }.close_if_open()).unwrap_or_else(complain);
+    let writer = unsafe { take::<Shared>(cell) }.into_inner();
+    // After a panic it is dropped, which aborts it.
+    caught(|| writer.map_or(Ok(()), Writer::close_if_open)).unwrap_or_else(complain);
 }
 
 unsafe extern "C" fn data(cell: Cell) -> *const u8 {

@@ -5,7 +5,7 @@
 
 use plugdock::sdk::Process;
 use plugdock::{Capabilities, Code, Durability, Error, FileWriter, Files, Result, Uri, WriteMode};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::FileExt;
 
 const PIECE: usize = 1 << 20;
@@ -48,7 +48,7 @@ impl Writer {
 
     pub(super) fn create(files: &Files, uri: Uri) -> Result<Self> {
         let state = match files.capabilities(&uri)?.contains(Capabilities::FLUSH) {
-            true => State::Direct(files.create(&uri, WriteMode::Truncate)?),
+            true => State::Direct(files.open_writer(&uri, WriteMode::Truncate)?),
             false => State::Streaming(files.overwrite(&uri)?),
         };
         Ok(Self::new(files, uri, state))
@@ -56,7 +56,7 @@ impl Writer {
 
     pub(super) fn append_to(files: &Files, uri: Uri) -> Result<Self> {
         if files.capabilities(&uri)?.contains(Capabilities::APPEND | Capabilities::FLUSH) {
-            let writer = files.create(&uri, WriteMode::Append)?;
+            let writer = files.open_writer(&uri, WriteMode::Append)?;
             return Ok(Self::new(files, uri, State::Direct(writer)));
         }
         let len = match files.stat(&uri) {
@@ -74,7 +74,7 @@ impl Writer {
     pub(super) fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.check_process()?;
         match &mut self.state {
-            State::Direct(writer) | State::Streaming(writer) => writer.append(bytes),
+            State::Direct(writer) | State::Streaming(writer) => writer.write_all(bytes),
             State::Over(reason) => Err(reason.clone()),
             _ if bytes.is_empty() => Ok(()),
             State::Published(len) => {
@@ -190,7 +190,7 @@ impl Writer {
         for offset in (0..len).step_by(PIECE) {
             let piece = &mut buffer[..PIECE.min((len - offset) as usize)];
             copy.read_exact_at(piece, offset)?;
-            writer.append(piece)?;
+            writer.write_all(piece)?;
         }
         writer.commit_with(Durability::Durable)
     }

@@ -26,7 +26,7 @@ pub(super) fn json(report: &Report) -> Value {
         details.into_iter().for_each(|(key, text)| value[key] = json!(text));
         value
     };
-    let [passed, failed, skipped] = report.counts();
+    let plugdock_check::Counts { passed, failed, skipped, .. } = report.counts();
     json!({
         "ok": report.passed(), "passed": passed, "failed": failed, "skipped": skipped,
         "seed": report.seed, "seconds": report.duration.as_secs_f64(),
@@ -78,7 +78,7 @@ fn text(raw: &str) -> String {
 }
 
 fn junit(report: &Report) -> io::Result<Vec<u8>> {
-    let [_, failed, skipped] = report.counts();
+    let plugdock_check::Counts { failed, skipped, .. } = report.counts();
     // A CI server would show a run in which nothing applied as a pass.
     let is_empty = usize::from(failed == 0 && !report.passed());
     let counts = [

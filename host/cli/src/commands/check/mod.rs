@@ -9,7 +9,6 @@ use plugdock_check::{Check, Outcome};
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub(super) fn run(options: &HostOptions, checking: &Checking) -> Result<()> {
     let library =
@@ -72,10 +71,7 @@ fn configure(check: Check, options: &HostOptions, checking: &Checking, library: 
     check = checking.device.iter().fold(check, Check::device);
     check = checking.filter.iter().fold(check, Check::filter);
     check = checking.replay.iter().fold(check, Check::replay);
-    checking
-        .timeout
-        .iter()
-        .fold(check, |check, seconds| check.time_limit(Duration::from_secs((*seconds).into())))
+    checking.timeout.iter().fold(check, |check, timeout| check.timeout(*timeout))
 }
 
 /// This run, without what picks its cases.
@@ -105,7 +101,10 @@ fn command_line(options: &HostOptions, checking: &Checking, library: &Path) -> S
             || (alike.peek().is_some() && alike.all(|option| !option.secret));
         flag("-o", format!("{name}={}", if is_plain { value } else { "***" }));
     }
-    checking.timeout.iter().for_each(|seconds| flag("--timeout", seconds.to_string()));
+    checking
+        .timeout
+        .iter()
+        .for_each(|timeout| flag("--timeout", format!("{}s", timeout.as_secs_f64())));
     words.extend(options.isolate.then(|| "--isolate".into()));
     words.extend(checking.large.then(|| "--large".into()));
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()

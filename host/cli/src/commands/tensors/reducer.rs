@@ -1,7 +1,8 @@
 //! Reducing one chunk of a tensor with a device's standard ops.
 
 use super::summary::{Figure, SCALE, Summary};
-use plugdock::{Code, DType, Device, OpRequest, PreparedOp, Result, Tensor, TensorSpec};
+use plugdock::sdk::Tensor;
+use plugdock::{Code, DType, Device, OpRequest, PreparedOp, Result, TensorSpec};
 
 pub(super) struct Reducer {
     device: Device,
