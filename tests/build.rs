@@ -28,6 +28,9 @@ fn main() {
     declare("has_mounts", succeeds("unshare -rm mount -t tmpfs none ."));
     declare("has_cuda_driver", succeeds("/sbin/ldconfig -p | grep -q libcuda.so"));
     declare("has_valgrind", succeeds("valgrind --version"));
+    let tracing =
+        "cc \"$CARGO_MANIFEST_DIR/fixtures/tracer.c\" -o tracer && ./tracer count /bin/true";
+    declare("has_tracer", succeeds(tracing));
     let xfs = "truncate -s 300M disk && mkfs.xfs -f disk && unshare -m mount -o loop disk .; ok=$?; rm -f disk; exit $ok";
     declare("has_xfs", succeeds(xfs));
 }

@@ -1,5 +1,6 @@
-"""The Python package beside its peers: embedding.py start|op|training|upload|parquet"""
+"""The Python package beside its peers: embedding.py FUNCTION ARGUMENTS..."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -13,14 +14,12 @@ from typing import Any
 TABLE = "bucket/table.parquet"
 
 
-def compare(title: str, rounds: int, contenders: dict[str, Callable[[], float]]) -> None:
-    """They take turns. Ours is first."""
+def compare(work: str, rounds: int, contenders: dict[str, Callable[[], float]]) -> None:
+    """They take turns. Ours is first. Prints each round's two times, for the fastest peer."""
     times = [[measure() for measure in contenders.values()] for _ in range(rounds)]
-    print(f"  {title}")
-    for index, name in enumerate(contenders):
-        seconds = statistics.median(row[index] for row in times)
-        ratio = statistics.median(row[0] / row[index] for row in times)
-        print(f"    {name}: {seconds * 1e3:.4g} ms (ours {ratio:.2f}x)", flush=True)
+    medians = [statistics.median(column) for column in zip(*times, strict=True)]
+    best = medians.index(min(medians[1:]), 1)
+    print(json.dumps([work, list(contenders)[best], [[row[0], row[best]] for row in times]]))
 
 
 def in_fresh_process(*arguments: str) -> float:
@@ -38,7 +37,7 @@ def start() -> None:
     contenders: dict[str, Callable[[], float]] = {
         name: partial(in_fresh_process, "-c", timed.format(line)) for name, line in lines.items()
     }
-    compare("Import, and read a local file", 21, contenders)
+    compare("Import, and read a small file", 21, contenders)
 
 
 def op() -> None:
@@ -56,16 +55,15 @@ def op() -> None:
             "plugdock": timer(mine, a=ours, lib=host),
             "PyTorch": timer(peer, a=theirs, lib=torch),
         }
-        compare(mine, 11, contenders)
+        compare(f"`{mine.replace('lib', 'host')}` on scalars", 11, contenders)
 
 
-def training() -> None:
-    """The example's own step. What the pixels are changes no time, so they are random."""
+def our_training() -> tuple[dict[str, Any], Any, Callable[[int], None]]:
+    """The example, a batch, and its own steps. What the pixels are changes no time."""
     import runpy
 
     import numpy
     import plugdock
-    import torch
 
     example = runpy.run_path(os.path.join(os.path.dirname(__file__), "../../examples/digits.py"))
     host, random, first = plugdock.Host(), numpy.random.default_rng(0), example["first_weights"]()
@@ -73,12 +71,25 @@ def training() -> None:
         random.random((example["BATCH"], 64), "float32"),
         random.integers(10, size=example["BATCH"]),
     )
-    our_batch, (images, labels) = [host.tensor(part) for part in batch], map(torch.tensor, batch)
+    our_batch = [host.tensor(part) for part in batch]
 
     def ours(count: int) -> None:
         weights = {name: host.tensor(array) for name, array in first.items()}
         for _ in range(count):
             weights, _ = example["step"](host, weights, *our_batch)
+
+    return example, batch, ours
+
+
+def train(factor: str) -> None:
+    print(timeit.timeit(partial(our_training()[2], 200 * int(factor)), number=1))
+
+
+def training() -> None:
+    import torch
+
+    example, batch, ours = our_training()
+    first, (images, labels) = example["first_weights"](), map(torch.tensor, batch)
 
     def theirs(count: int) -> None:
         weights = [torch.tensor(array, requires_grad=True) for array in first.values()]
@@ -99,7 +110,7 @@ def training() -> None:
     contenders: dict[str, Callable[[], float]] = {
         "plugdock": partial(timer, ours),
         "PyTorch": partial(timer, theirs),
-        "PyTorch on one thread": partial(timer, theirs, 1),
+        "PyTorch, 1 thread": partial(timer, theirs, 1),
     }
     compare("A training step", 21, contenders)
 
@@ -113,10 +124,9 @@ def upload() -> None:
     columns = {f"c{index}": rng.random(3_125_000) for index in range(20)}
     with plugdock.Host().open(f"s3://{TABLE}", "wb") as file:
         pyarrow.parquet.write_table(pyarrow.table(columns), file, use_dictionary=False)
-        print(f"  The file has {file.tell() / 1e6:.0f} MB, in pyarrow's default row groups")
 
 
-def read_parquet(client: str, which: str) -> None:
+def read_parquet(client: str, which: str, repeats: str = "1") -> None:
     import fsspec
     import pyarrow.dataset
     import pyarrow.fs
@@ -132,7 +142,10 @@ def read_parquet(client: str, which: str) -> None:
         filesystem = fsspec.filesystem("plugdock", scheme="s3")
     columns = ["c3", "c11"] if which == "two" else None
     begun = time.perf_counter()
-    table = pyarrow.parquet.read_table(TABLE, columns=columns, filesystem=filesystem)
+    for repeat in range(int(repeats)):
+        if repeat:
+            filesystem.host.flush_caches("s3://bucket")
+        table = pyarrow.parquet.read_table(TABLE, columns=columns, filesystem=filesystem)
     print(time.perf_counter() - begun)
     assert table.shape == (3_125_000, 2 if columns else 20)
     # pyarrow can hang at exit while its threads still hold a Python filesystem, such as s3fs.
@@ -140,12 +153,12 @@ def read_parquet(client: str, which: str) -> None:
 
 
 def parquet() -> None:
-    for which, rounds in [("two", 5), ("all", 3)]:
+    for which, rounds in [("two", 3), ("all", 3)]:
         contenders: dict[str, Callable[[], float]] = {
             client: partial(in_fresh_process, __file__, "read_parquet", client, which)
             for client in ["plugdock", "pyarrow", "s3fs"]
         }
-        compare(f"Read {which} of the 20 columns", rounds, contenders)
+        compare(f"pyarrow: {which} of 20 columns in 500 MB", rounds, contenders)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""A TFRecord pipeline on S3, beside its two bounds: tfrecords.py DIST upload|measure"""
+"""A TFRecord pipeline on S3, beside its two bounds: tfrecords.py DIST FUNCTION ARGUMENTS..."""
 
+import json
 import random
 import statistics
 import subprocess
@@ -21,19 +22,19 @@ def names(root: str, layout: str) -> list[str]:
     return [f"{root}{layout}/{index}.tfrecord" for index in range(LAYOUTS[layout][0])]
 
 
-def upload() -> None:
+def upload(*layouts: str) -> None:
     import tensorflow as tf
 
-    for layout, (_, records, _) in LAYOUTS.items():
+    for layout in layouts:
         Path(layout).mkdir()
         for name in names("", layout):
             with tf.io.TFRecordWriter(name) as writer:
-                for _ in range(records):
+                for _ in range(LAYOUTS[layout][1]):
                     writer.write(random.randbytes(RECORD))
         plugdock("cp", "-r", layout, f"s3://bucket/{layout}")
 
 
-def pipeline(root: str, layout: str) -> None:
+def pipeline(root: str, layout: str, repeats: str = "1") -> None:
     import tensorflow as tf
 
     tf.experimental.register_filesystem_plugin(str(DIST / "lib/libplugdock_for_tensorflow.so"))
@@ -44,9 +45,12 @@ def pipeline(root: str, layout: str) -> None:
 
     files, records, at_once = LAYOUTS[layout]
     # TensorFlow's first pipeline starts its threads.
-    total(names("", "small")[:1], 1)
+    with tf.io.TFRecordWriter("first") as writer:
+        writer.write(b"record")
+    total(["first"], 1)
     begun = time.perf_counter()
-    assert total(names(root, layout), at_once) == files * records * RECORD
+    size = total(names(root, layout) * int(repeats), at_once)
+    assert size == files * records * RECORD * int(repeats)
     print(time.perf_counter() - begun)
 
 
@@ -62,21 +66,15 @@ def cat(layout: str) -> float:
 
 
 def measure() -> None:
-    for layout, (files, records, at_once) in LAYOUTS.items():
+    for layout, (files, _, at_once) in LAYOUTS.items():
         rounds = [
             (in_fresh_process("s3://bucket/", layout), cat(layout), in_fresh_process("", layout))
             for _ in range(3)
         ]
-        megabytes = files * records * RECORD / 1e6
-        ours, by_cat, local = (
-            megabytes / statistics.median(times) for times in zip(*rounds, strict=True)
-        )
-        ratio = statistics.median(max(bounds) / seconds for seconds, *bounds in rounds)
-        print(
-            f"  {files} files, {at_once} at once: {ours:.0f} MB/s; cat {by_cat:.0f}, "
-            f"local files {local:.0f} ({ratio:.2f}x the lower)",
-            flush=True,
-        )
+        _, by_cat, local = map(statistics.median, zip(*rounds, strict=True))
+        peer, column = ("`plugdock cat`", 1) if by_cat > local else ("Local files", 2)
+        work = "TFRecords in " + ("1 file" if files == 1 else f"{files} files, {at_once} at once")
+        print(json.dumps([work, peer, [[times[0], times[column]] for times in rounds]]))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 //! What the host and the C tables add to a call.
 
 use crate::Bench;
-use crate::measure::{Comparison, compare, per_call};
+use crate::measure::{Comparison, compare, on, per_call};
 use crate::null::Null;
+use crate::row::Row;
 use anyhow::Result;
 use plugdock::Host;
 use plugdock::sdk::{Call, Filesystem, Path, Reader};
@@ -17,17 +18,18 @@ fn host_with(library: std::path::PathBuf) -> Result<Host> {
     Ok(host)
 }
 
-pub(crate) fn overhead(_: &Bench) -> Result<()> {
+pub(crate) fn overhead(bench: &Bench) -> Result<()> {
     const CALLS: u64 = 2_000_000;
     let files =
         host_with(std::env::current_exe()?.with_file_name("libplugdock_null_plugin.so"))?.files();
     let (file, uri, call) = (files.open("null://a")?, plugdock::Uri::new("null://a"), Call::new());
     let (filesystem, reader): (&dyn Filesystem, &dyn Reader) = (black_box(&Null), black_box(&Null));
-    let report = |name, threads, Comparison { ours, peer, .. }| {
-        println!(
-            "  {name}, {threads} thread(s): {:+.1} ns ({ours:.1} ns; direct {peer:.1} ns)",
-            ours - peer
+    let report = |name, threads, times: Comparison| {
+        let (work, more) = (
+            format!("`{name}` through the host, {}", on(threads)),
+            (times.ours - times.peer) * 1e9,
         );
+        bench.report(Row::figure(&work, more, "ns more", Some(10.0)).of("A direct call", times));
     };
     for threads in [1, 2] {
         let ours = || {
@@ -49,7 +51,7 @@ pub(crate) fn overhead(_: &Bench) -> Result<()> {
                 assert!(black_box(&filesystem.stat(&call, Path::new("a"))).is_ok())
             })
         };
-        report("stat by URI", threads, compare(21, ours, direct)?);
+        report("stat", threads, compare(21, ours, direct)?);
     }
     Ok(())
 }
@@ -70,14 +72,13 @@ pub(crate) fn cached_read(bench: &Bench) -> Result<()> {
         })
     };
     for threads in [1, 2] {
-        let Comparison { ours, peer, ratio } = compare(
+        let times = compare(
             41,
             || timed(threads, &|offset, buffer| ours.read_at(offset, buffer).ok()),
             || timed(threads, &|offset, buffer| bare.read_at(buffer, offset).ok()),
         )?;
-        println!(
-            "  4 KiB at random, {threads} thread(s): {ratio:.3}x pread ({ours:.0} ns; pread {peer:.0} ns)"
-        );
+        let work = format!("A cached 4 KiB read, {}", on(threads));
+        bench.report(Row::against(&work, "`pread`", times, Some(1.05)));
     }
     Ok(())
 }

@@ -1,8 +1,9 @@
 //! The cloud plugin against other S3 clients, on MinIO behind a proxy that makes it feel far away.
 
-use crate::Bench;
 use crate::copies::write_blocks;
-use crate::measure::{median, peak_memory, seconds};
+use crate::measure::{Comparison, median, seconds};
+use crate::row::Row;
+use crate::{Bench, MIB};
 use anyhow::{Context, Result, ensure};
 use plugdock::{Host, WriteMode};
 use plugdock_test_servers::{Installed, Proxy, S3_KEY, S3_SECRET};
@@ -13,7 +14,6 @@ use std::time::{Duration, Instant};
 
 /// Set in a child of this program, which then does one job through the library.
 pub(crate) const JOB: &str = "PLUGDOCK_BENCH_JOB";
-const MIB: usize = 1 << 20;
 const ROUNDS: usize = 5;
 
 pub(crate) struct Cloud<'a> {
@@ -40,7 +40,7 @@ impl Cloud<'_> {
     }
 
     /// `line` starts with the client's name. True if the client times itself.
-    fn client(&self, line: &str) -> Result<(Command, bool)> {
+    pub(crate) fn client(&self, line: &str) -> Result<(Command, bool)> {
         let ((name, rest), dist) = (line.split_once(' ').context("no job")?, &self.bench.dist);
         Ok(match name {
             "plugdock" => (self.command(&dist.join("bin/plugdock"), rest), false),
@@ -86,11 +86,14 @@ pub(crate) fn minio(bench: &Bench) -> Installed {
     Installed::minio(&bench.dist.join("../servers"), &bench.path("minio"))
 }
 
-/// Each job with the MiB that it asks for, and its clients, ours first.
-const ROWS: [(&str, f64, &[&str]); 5] = [
+pub(crate) fn far_away(server: &Installed) -> Proxy {
+    Proxy::shaped(server.port, Duration::from_millis(30), 50e6)
+}
+
+/// Each job's titles, one for each time that it gives, and its clients, ours first.
+const ROWS: [(&[&str], &[&str]); 5] = [
     (
-        "Download 512 MiB",
-        512.0,
+        &["Download 512 MiB"],
         &[
             "plugdock cp s3://bucket/large out",
             "s5cmd cp s3://bucket/large out",
@@ -100,8 +103,7 @@ const ROWS: [(&str, f64, &[&str]); 5] = [
         ],
     ),
     (
-        "Upload 512 MiB",
-        0.0,
+        &["Upload 512 MiB"],
         &[
             "plugdock cp large s3://bucket/uploaded",
             "s5cmd cp large s3://bucket/uploaded",
@@ -111,19 +113,16 @@ const ROWS: [(&str, f64, &[&str]); 5] = [
         ],
     ),
     (
-        "Read 512 MiB, 256 KiB at a time",
-        512.0,
+        &["Read 512 MiB, 256 KiB at a time"],
         &["library stream", "s3torchconnector stream -", "s3fs stream -"],
     ),
     // s3fs with its defaults fetches up to 50 MiB for each of them, which takes minutes.
     (
-        "500 random 4 KiB reads in 64 MiB, cold and warm",
-        3.9,
+        &["500 random 4 KiB reads in 64 MiB", "The same again, cached"],
         &["library random", "s3fs-tuned random -"],
     ),
     (
-        "Download 1,000 objects of 4 KiB",
-        3.9,
+        &["Download 1,000 objects of 4 KiB"],
         &[
             "plugdock cp -r s3://bucket/small out",
             "s5cmd cp s3://bucket/small/* out/",
@@ -143,67 +142,62 @@ pub(crate) fn speed(bench: &Bench) -> Result<()> {
     Cloud { bench, endpoint: server.url() }
         .time("plugdock cp -r large medium small s3://bucket")?;
 
-    let proxy = Proxy::shaped(server.port, Duration::from_millis(30), 50e6);
-    let (cloud, only) = (
-        Cloud { bench, endpoint: proxy.server.url() },
-        std::env::args().nth(3).unwrap_or_default(),
-    );
-    for (title, asked, clients) in ROWS.into_iter().filter(|(title, ..)| title.contains(&only)) {
-        println!("  {title} ({asked} MiB asked for)");
-        let mut runs = vec![(Vec::new(), 0); clients.len()];
+    let proxy = far_away(&server);
+    let cloud = Cloud { bench, endpoint: proxy.server.url() };
+    for (titles, clients) in ROWS {
+        let (mut runs, mut fetched) = (vec![Vec::<Vec<f64>>::new(); clients.len()], 0);
         for (index, line) in (0..ROUNDS).flat_map(|_| clients.iter().enumerate()) {
             // A client that is several times slower needs no second round to show it.
-            if runs[index]
-                .0
-                .first()
-                .zip(runs[0].0.first())
-                .is_none_or(|(theirs, ours): (&Vec<f64>, _)| theirs[0] < 3.0 * ours[0])
-            {
-                runs[index].0.push(cloud.time(line)?);
-                runs[index].1 = proxy.take_bytes_down();
-                proxy.take_requests();
+            let firsts = runs[index].first().zip(runs[0].first());
+            if firsts.is_none_or(|(theirs, ours)| theirs[0] < 3.0 * ours[0]) {
+                runs[index].push(cloud.time(line)?);
+                let (bytes, _) = (proxy.take_bytes_down(), proxy.take_requests());
+                fetched = if index == 0 { bytes } else { fetched };
             }
         }
-        let medians = |times: &[Vec<f64>]| {
-            (0..times[0].len())
-                .map(|which| median(times.iter().map(|run| run[which]).collect()))
-                .collect::<Vec<_>>()
-        };
-        for (line, (times, fetched)) in clients.iter().zip(&runs) {
-            let figures = medians(times)
-                .into_iter()
-                .zip(medians(&runs[0].0))
-                .map(|(theirs, ours)| format!("{theirs:.4} s (ours {:.2}x)", ours / theirs));
-            println!(
-                "    {}, {:.1} MiB fetched: {line}",
-                figures.collect::<Vec<_>>().join(", "),
-                *fetched as f64 / MIB as f64
+        for (which, title) in titles.iter().enumerate() {
+            report(
+                bench,
+                title,
+                clients,
+                &runs
+                    .iter()
+                    .map(|rounds| rounds.iter().map(|times| times[which]).collect())
+                    .collect::<Vec<_>>(),
             );
+        }
+        if titles.len() > 1 {
+            bench.report(Row::figure(
+                "What those reads fetch",
+                fetched as f64 / MIB as f64,
+                "MiB",
+                None,
+            ));
         }
     }
     Ok(())
 }
 
-pub(crate) fn memory(bench: &Bench) -> Result<()> {
-    let server = minio(bench);
-    let cloud = Cloud { bench, endpoint: server.url() };
-    write_blocks(&bench.path("huge"), [0].into_iter())?.set_len(5121 * MIB as u64)?;
-    let jobs = [
-        ("Upload 5 GiB", "plugdock cp huge s3://bucket/huge"),
-        ("Read 5 GiB", "plugdock cat s3://bucket/huge"),
-        ("1,200 writers of 1 MiB each, then 1,200 readers, on one thread", "library many"),
-    ];
-    jobs.into_iter().try_for_each(|(title, line)| {
-        println!(
-            "  {title}: {:.0} MiB resident",
-            peak_memory(cloud.client(line)?.0.stdout(Stdio::null()))?
-        );
-        Ok(())
-    })
+/// Against the fastest peer with its defaults, and the fastest tuned one.
+fn report(bench: &Bench, title: &str, clients: &[&str], times: &[Vec<f64>]) {
+    for (is_tuned, target) in [(false, 1.0), (true, 1.1)] {
+        let peers = clients.iter().zip(times).skip(1);
+        let peers = peers
+            .filter(|(line, _)| (line.contains("-tuned") || line.contains(" -c ")) == is_tuned);
+        let fastest =
+            peers.min_by(|one, other| median(one.1.clone()).total_cmp(&median(other.1.clone())));
+        let Some((line, theirs)) = fastest else { continue };
+        let name = line.split([' ', '-']).next().unwrap_or_default().to_owned()
+            + if is_tuned { ", tuned" } else { "" };
+        let pairs: Vec<_> = times[0].iter().copied().zip(theirs.iter().copied()).collect();
+        bench.report(Row::against(title, &name, Comparison::of(&pairs), Some(target)));
+    }
 }
 
 #[allow(unsafe_code)]
-pub(crate) fn job(name: &str) -> Result<()> {
+pub(crate) fn job(line: &str) -> Result<()> {
+    let (name, factor) = line.split_once(' ').unwrap_or((line, "1"));
+    let factor: u64 = factor.parse()?;
     let host = Host::builder().environment().build()?;
     // SAFETY: it is one of our own.
     unsafe { host.load(std::env::args().nth(1).context("no library")?) }?;
@@ -224,8 +218,15 @@ pub(crate) fn job(name: &str) -> Result<()> {
             })?;
             lap();
         }
+    } else if name == "scattered" {
+        let file = files.open(format!("s3://bucket/large{factor}"))?;
+        (0..500 * factor).try_for_each(|index| {
+            file.read_at(index * 0x9e37_79b9 % (factor << 17) * 4096, &mut buffer[..4096]).map(drop)
+        })?;
+        lap();
     } else {
-        let uris: Vec<_> = (0..1200).map(|index| format!("s3://bucket/many/{index}")).collect();
+        let uris: Vec<_> =
+            (0..120 * factor).map(|index| format!("s3://bucket/many/{index}")).collect();
         let mut writers = uris
             .iter()
             .map(|uri| files.open_writer(uri, WriteMode::Replace))
@@ -236,6 +237,7 @@ pub(crate) fn job(name: &str) -> Result<()> {
         writers.into_iter().try_for_each(|writer| writer.commit())?;
         let readers = uris.iter().map(|uri| files.open(uri)).collect::<Result<Vec<_>, _>>()?;
         readers.iter().try_for_each(|file| file.read_at(0, &mut buffer).map(drop))?;
+        lap();
     }
     Ok(())
 }

@@ -1,15 +1,14 @@
 //! `plugdock cp` against coreutils' `cp`, from the page cache to a target that does not exist.
 
-use crate::Bench;
-use crate::measure::{Comparison, compare, peak_memory, seconds};
+use crate::measure::{compare, seconds};
+use crate::row::Row;
+use crate::{Bench, MIB};
 use anyhow::Result;
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-
-const MIB: usize = 1 << 20;
 
 struct Copies<'a> {
     bench: &'a Bench,
@@ -44,18 +43,13 @@ impl<'a> Copies<'a> {
         self.command(plugdock)
     }
 
-    fn report(&self, what: &str, rounds: usize) -> Result<()> {
-        let Comparison { ours, peer, ratio } = compare(
+    fn report(&self, work: &str, rounds: usize, target: Option<f64>) -> Result<()> {
+        let times = compare(
             rounds,
             || seconds(&mut self.ours()?),
             || seconds(&mut self.command(Command::new("cp"))?),
         )?;
-        let memory = peak_memory(&mut self.ours()?)?;
-        println!(
-            "  {what}: {ratio:.2}x cp ({:.1} ms; cp {:.1} ms), {memory:.1} MiB resident",
-            ours * 1e3,
-            peer * 1e3
-        );
+        self.bench.report(Row::against(work, "`cp`", times, target));
         Ok(())
     }
 }
@@ -67,35 +61,37 @@ pub(crate) fn write_blocks(path: &Path, offsets: impl Iterator<Item = usize>) ->
     Ok(file)
 }
 
+/// Of files of 4 KiB.
+pub(crate) fn write_tree(tree: &Path, count: usize) -> Result<()> {
+    const PER_DIRECTORY: usize = 200;
+    (0..count).try_for_each(|index| {
+        let directory = tree.join((index / PER_DIRECTORY).to_string());
+        fs::create_dir_all(&directory)?;
+        Ok(fs::write(directory.join(index.to_string()), [index as u8; 4096])?)
+    })
+}
+
+/// With a MiB of data in each GiB.
+pub(crate) fn write_sparse(path: &Path, gibibytes: usize) -> Result<()> {
+    let len = gibibytes * 1024 * MIB;
+    Ok(write_blocks(path, (0..len).step_by(1024 * MIB))?.set_len(len as u64)?)
+}
+
 pub(crate) fn large(bench: &Bench) -> Result<()> {
     write_blocks(&bench.path("large"), (0..1024 * MIB).step_by(MIB))?;
-    Copies::of(bench, bench.path("large")).report("1 GiB", 11)
+    Copies::of(bench, bench.path("large")).report("Copy 1 GiB", 11, Some(0.9))
 }
 
 pub(crate) fn small(bench: &Bench) -> Result<()> {
-    const PER_DIRECTORY: usize = 200;
-    for (count, rounds) in [(20_000, 7), (200_000, 1)] {
-        let tree = bench.path(count.to_string());
-        for index in 0..count {
-            let directory = tree.join((index / PER_DIRECTORY).to_string());
-            fs::create_dir_all(&directory)?;
-            fs::write(directory.join(index.to_string()), [index as u8; 4096])?;
-        }
-        Copies::of(bench, tree).report(&format!("{count} files of 4 KiB"), rounds)?;
-    }
-    Ok(())
+    write_tree(&bench.path("tree"), 20_000)?;
+    Copies::of(bench, bench.path("tree")).report("Copy 20,000 files of 4 KiB", 7, Some(0.7))
 }
 
 pub(crate) fn sparse(bench: &Bench) -> Result<()> {
-    for gibibytes in [3, 300] {
-        let (path, len) = (bench.path(gibibytes.to_string()), gibibytes * 1024 * MIB);
-        write_blocks(&path, [0, len / 3, len / 3 * 2].into_iter())?.set_len(len as u64)?;
-        let copies = Copies::of(bench, path);
-        copies.report(&format!("3 MiB of data in {gibibytes} GiB"), 21)?;
-        println!(
-            "    the copy takes {} KiB of the disk",
-            fs::metadata(copies.latest())?.blocks() / 2
-        );
-    }
+    write_sparse(&bench.path("sparse"), 3)?;
+    let copies = Copies::of(bench, bench.path("sparse"));
+    copies.report("Copy 3 MiB of data in a file of 3 GiB", 21, None)?;
+    let taken = fs::metadata(copies.latest())?.blocks() as f64 / 2048.0;
+    bench.report(Row::figure("The disk that this copy takes", taken, "MiB", None));
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! The loaded CPU device against candle, NumPy with its OpenBLAS, and onnxruntime.
 
 use crate::Bench;
-use crate::measure::{Comparison, compare};
+use crate::measure::{Comparison, compare, on};
+use crate::row::Row;
 use anyhow::{Context, Result};
 use plugdock::eager::{AnyTensor, Element, Tensor, f16};
 use plugdock::{Device, Host, Uri};
@@ -73,7 +74,7 @@ pub(crate) fn cpu(bench: &Bench, threads: usize) -> Result<(Host, Device)> {
 }
 
 /// From 0.5 to 1.5.
-fn random(device: &Device, shape: &[usize], seed: u64) -> Result<Tensor<f32>> {
+pub(crate) fn random(device: &Device, shape: &[usize], seed: u64) -> Result<Tensor<f32>> {
     let mut rng = fastrand::Rng::with_seed(seed);
     Ok(Tensor::new(
         device,
@@ -87,9 +88,8 @@ pub(crate) fn tiny_add(bench: &Bench) -> Result<()> {
     let (a, b) = (random(&device, &[1], 1)?, random(&device, &[1], 2)?);
     let mut candle =
         Peer::start(&mut Command::new(bench.built("candle/release/plugdock-bench-candle")))?;
-    let Comparison { ours, peer, ratio } =
-        candle.against(15, 1_000_000, "", || black_box(&a).add(black_box(&b)))?;
-    println!("  {:.0} ns, candle {:.0} ns: {ratio:.2} of its time", ours * 1e9, peer * 1e9);
+    let times = candle.against(15, 1_000_000, "", || black_box(&a).add(black_box(&b)))?;
+    bench.report(Row::against("`Add` of one element", "candle", times, Some(1.5)));
     Ok(())
 }
 
@@ -98,32 +98,27 @@ pub(crate) fn matmul(bench: &Bench) -> Result<()> {
     for threads in [1, 2] {
         let (_host, device) = cpu(bench, threads)?;
         let (a, b) = (random(&device, &[SIDE; 2], 1)?, random(&device, &[SIDE; 2], 2)?);
-        let result =
+        let times =
             Peer::python(bench, threads)?
                 .against(11, 10, &format!("matmul {SIDE}"), || a.matmul(&b))?;
-        let [ours, peer] =
-            [result.ours, result.peer].map(|seconds| 2e-9 * SIDE.pow(3) as f64 / seconds);
-        println!(
-            "  threads {threads}: {ours:.0} GFLOP/s, OpenBLAS {peer:.0}: {:.2} of its speed",
-            1.0 / result.ratio
-        );
+        let work = format!("1024³ `f32` `MatMul`, {}", on(threads));
+        bench.report(Row::against(&work, "OpenBLAS", times, Some(1.11)));
     }
     Ok(())
 }
 
-pub(crate) fn arrays_f32(bench: &Bench) -> Result<()> {
-    arrays::<f32>(bench, "float32", 2)
+pub(crate) fn arrays(bench: &Bench) -> Result<()> {
+    arrays_of::<f32>(bench, "float32", 2, Some(1.0))?;
+    arrays_of::<f64>(bench, "float64", 2, Some(1.0))?;
+    arrays_of::<f32>(bench, "float32", 1, None)
 }
 
-pub(crate) fn arrays_f64(bench: &Bench) -> Result<()> {
-    arrays::<f64>(bench, "float64", 2)
-}
-
-pub(crate) fn arrays_on_one_thread(bench: &Bench) -> Result<()> {
-    arrays::<f32>(bench, "float32", 1)
-}
-
-fn arrays<T: Element>(bench: &Bench, dtype: &str, threads: usize) -> Result<()> {
+fn arrays_of<T: Element>(
+    bench: &Bench,
+    dtype: &str,
+    threads: usize,
+    target: Option<f64>,
+) -> Result<()> {
     const SIDE: usize = 4096;
     let ((_host, device), mut numpy) = (cpu(bench, threads)?, Peer::python(bench, 1)?);
     let make =
@@ -148,38 +143,41 @@ fn arrays<T: Element>(bench: &Bench, dtype: &str, threads: usize) -> Result<()> 
         "max" a.max(&[], false), "max-rows" a.max(&[1], false), "min-columns" a.min(&[0], false),
         "argmax-rows" a.argmax(1, false), "argmax-columns" a.argmax(0, false), "softmax" a.softmax(-1),
     };
+    let mut all = Vec::new();
     for (name, work) in table {
-        let Comparison { ours, peer, ratio } =
-            numpy.against(3, 2, &format!("array {name} {dtype}"), work)?;
-        println!(
-            "  {name:15} {:6.1} ms, NumPy {:6.1} ms: {ratio:.2} of its time",
-            ours * 1e3,
-            peer * 1e3
-        );
+        all.push((name, numpy.against(3, 2, &format!("array {name} {dtype}"), work)?));
+    }
+    all.sort_by(|one, other| one.1.ratio.total_cmp(&other.1.ratio));
+    println!("  {:.2?}", all.iter().map(|(name, times)| (name, times.ratio)).collect::<Vec<_>>());
+    let threads = if threads == 1 { ", 1 thread" } else { "" };
+    for (which, (name, times)) in [("median", all[all.len() / 2]), ("worst", all[all.len() - 1])] {
+        let work = format!("The {which} `{}` array op{threads} ({name})", T::DTYPE);
+        bench.report(Row::against(&work, "NumPy", times, target));
     }
     Ok(())
+}
+
+pub(crate) fn encoder(bench: &Bench, host: &Host, device: &Device) -> Result<minilm::Encoder> {
+    let weights = Uri::new(bench.built("models/all-MiniLM-L6-v2/model.safetensors"));
+    Ok(minilm::Encoder::load(&host.files(), &weights, device)?)
+}
+
+pub(crate) fn tokens(sentences: i64, len: i64) -> Vec<Vec<i64>> {
+    (0..sentences)
+        .map(|row| (0..len).map(|at| 1000 + (row * len + at) % 20_000).collect())
+        .collect()
 }
 
 pub(crate) fn minilm(bench: &Bench) -> Result<()> {
     const THREADS: usize = 2;
     let ((host, device), mut peer) = (cpu(bench, THREADS)?, Peer::python(bench, 1)?);
-    let encoder = minilm::Encoder::load(
-        &host.files(),
-        &Uri::new(bench.built("models/all-MiniLM-L6-v2/model.safetensors")),
-        &device,
-    )?;
+    let encoder = encoder(bench, &host, &device)?;
     for (sentences, len, repeats) in [(1, 16, 100), (32, 128, 1)] {
-        let tokens: Vec<Vec<i64>> = (0..sentences)
-            .map(|sentence| (0..len).map(|at| 1000 + sentence * len + at).collect())
-            .collect();
-        let work = format!("minilm {sentences} {len} {THREADS}");
-        let Comparison { ours, peer, ratio } =
-            peer.against(7, repeats, &work, || encoder.embed(&tokens)?.to_vec())?;
-        println!(
-            "  {sentences} x {len} tokens: {:.1} ms, onnxruntime {:.1} ms: {ratio:.2} of its time",
-            ours * 1e3,
-            peer * 1e3
-        );
+        let (tokens, line) =
+            (tokens(sentences, len), format!("minilm {sentences} {len} {THREADS}"));
+        let times = peer.against(7, repeats, &line, || encoder.embed(&tokens)?.to_vec())?;
+        let work = format!("MiniLM on {sentences} × {len} tokens");
+        bench.report(Row::against(&work, "onnxruntime", times, Some(1.3)));
     }
     Ok(())
 }

@@ -2,20 +2,19 @@
 
 use crate::Bench;
 use crate::measure::median;
+use crate::row::Row;
 use anyhow::{Result, ensure};
 use plugdock::Host;
 use std::fs;
 use std::time::Instant;
 
-const PLUGINS: usize = 100;
-
 #[allow(unsafe_code)]
-pub(crate) fn run(bench: &Bench) -> Result<()> {
+pub(crate) fn seconds(bench: &Bench, plugins: usize) -> Result<f64> {
     // Copies of the POSIX library, each with another name of the same length.
     let original = fs::read(bench.posix_library())?;
     let places: Vec<_> =
         (0..original.len()).filter(|at| original[*at..].starts_with(b"posix")).collect();
-    for index in 0..PLUGINS {
+    for index in 0..plugins {
         let (mut library, name) = (original.clone(), format!("p{index:04}"));
         places.iter().for_each(|at| library[*at..][..name.len()].copy_from_slice(name.as_bytes()));
         fs::write(bench.path(name).with_extension("so"), library)?;
@@ -26,15 +25,21 @@ pub(crate) fn run(bench: &Bench) -> Result<()> {
         unsafe { host.discover([bench.path("")]) };
         let elapsed = start.elapsed().as_secs_f64();
         ensure!(
-            host.plugins().len() == PLUGINS,
+            host.plugins().len() == plugins,
             "some were skipped: {:?}",
             host.skipped_files().first()
         );
-        Ok(elapsed * 1e3 / PLUGINS as f64)
+        Ok(elapsed)
     };
-    let each = median((0..21).map(timed).collect::<Result<_>>()?);
-    let loaded =
-        fs::read_to_string("/proc/self/maps")?.matches(&*bench.path("").to_string_lossy()).count();
-    println!("  {PLUGINS} plugins: {each:.3} ms each, {loaded} mapped into the process");
+    let times = (0..21).map(timed).collect::<Result<_>>()?;
+    let is_mapped =
+        fs::read_to_string("/proc/self/maps")?.contains(&*bench.path("").to_string_lossy());
+    ensure!(!is_mapped, "one of them was loaded");
+    Ok(median(times))
+}
+
+pub(crate) fn run(bench: &Bench) -> Result<()> {
+    let each = seconds(bench, 100)? * 1e3 / 100.0;
+    bench.report(Row::figure("Discover one of 100 plugins, loading none", each, "ms", Some(0.2)));
     Ok(())
 }

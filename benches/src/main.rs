@@ -2,6 +2,7 @@
 
 mod bare_grpc;
 mod calls;
+mod chart;
 mod cloud;
 mod copies;
 mod devices;
@@ -10,21 +11,39 @@ mod graphs;
 mod measure;
 #[path = "../null/src/null.rs"]
 mod null;
+mod page;
 mod python;
+mod row;
+mod scale;
 mod wire;
 
 use anyhow::{Context, Result};
 use plugdock::sdk;
+use row::Row;
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+
+const MIB: usize = 1 << 20;
 
 pub(crate) struct Bench {
     /// The tree that `cargo xtask dist` stages.
     dist: PathBuf,
     /// An empty directory on the disk that holds the build.
     scratch: tempfile::TempDir,
+    rows: RefCell<Vec<Row>>,
 }
 
 impl Bench {
+    fn new(dist: &Path) -> Result<Self> {
+        let scratch = tempfile::tempdir_in(dist.join(".."))?;
+        Ok(Self { dist: dist.into(), scratch, rows: RefCell::default() })
+    }
+
+    fn report(&self, row: Row) {
+        println!("  {row}");
+        self.rows.borrow_mut().push(row);
+    }
+
     fn posix_library(&self) -> PathBuf {
         self.dist.join("lib/plugdock/libplugdock_posix_plugin.so")
     }
@@ -39,6 +58,9 @@ impl Bench {
     }
 }
 
+/// Says that a benchmark is one of several, and leaves the page to whoever started it.
+const PART: &str = "--part";
+
 type Benchmark = fn(&Bench) -> Result<()>;
 
 const ALL: &[(&str, Benchmark)] = &[
@@ -50,25 +72,19 @@ const ALL: &[(&str, Benchmark)] = &[
     ("discovery", discovery::run),
     ("device-add", devices::tiny_add),
     ("device-matmul", devices::matmul),
-    ("device-arrays-f32", devices::arrays_f32),
-    ("device-arrays-f64", devices::arrays_f64),
-    ("device-arrays-one-thread", devices::arrays_on_one_thread),
+    ("device-arrays", devices::arrays),
     ("device-minilm", devices::minilm),
-    ("graph-loop", graphs::loop_memory),
     ("graph-node", graphs::node),
     ("wire-read", wire::isolated_read),
     ("wire-stat", wire::isolated_call),
     ("wire-chain", wire::remote_chain),
     ("wire-minilm", wire::remote_minilm),
-    ("cloud-speed", cloud::speed),
-    ("cloud-memory", cloud::memory),
-    ("python-start", python::start),
-    ("python-op", python::op),
-    ("python-training", python::training),
+    ("cloud", cloud::speed),
+    ("python-local", python::local),
     ("python-parquet", python::parquet),
-    ("tensorflow-records", python::tfrecords),
-    // Last, since the children of a process that has held much are counted as large.
-    ("graph-chain", graphs::chain),
+    ("tensorflow", python::tfrecords),
+    ("scale-local", scale::local),
+    ("scale-remote", scale::remote),
 ];
 
 fn main() -> Result<()> {
@@ -80,12 +96,28 @@ fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
     let dist = PathBuf::from(arguments.next().context("usage: plugdock-bench DIST [FILTER]")?)
         .canonicalize()?;
-    let filter = arguments.next().unwrap_or_default();
-    let chosen: Vec<_> = ALL.iter().filter(|(name, _)| name.starts_with(&filter)).collect();
-    anyhow::ensure!(!chosen.is_empty(), "no benchmark's name starts with {filter:?}");
-    for (name, benchmark) in chosen {
-        println!("{name}");
-        benchmark(&Bench { scratch: tempfile::tempdir_in(dist.join(".."))?, dist: dist.clone() })?;
+    if let Ok(job) = std::env::var(scale::jobs::JOB) {
+        return scale::jobs::run(&Bench::new(&dist)?, &job);
     }
-    Ok(())
+    let (filter, results) = (arguments.next().unwrap_or_default(), dist.with_file_name("bench"));
+    match ALL.iter().filter(|(name, _)| name.starts_with(&filter)).collect::<Vec<_>>()[..] {
+        [] => anyhow::bail!("no benchmark's name starts with {filter:?}"),
+        [(name, benchmark)] => {
+            println!("{name}");
+            let bench = Bench::new(&dist)?;
+            benchmark(&bench)?;
+            page::keep(&results, name, &bench.rows.borrow())?;
+        }
+        // Each in a process of its own, since the children of one that has held much are counted as large.
+        ref many => {
+            for (name, _) in many {
+                let mut alone = std::process::Command::new(std::env::current_exe()?);
+                measure::seconds(alone.arg(&dist).args([name, PART]))?;
+            }
+        }
+    }
+    if arguments.next().as_deref() == Some(PART) {
+        return Ok(());
+    }
+    page::write(&results, ALL.iter().map(|(name, _)| *name))
 }

@@ -5,10 +5,24 @@ use std::process::Command;
 use std::time::Instant;
 
 /// Medians over the rounds. The ratio is taken within each round, so that drift cancels.
+#[derive(Clone, Copy)]
 pub(crate) struct Comparison {
     pub(crate) ours: f64,
     pub(crate) peer: f64,
     pub(crate) ratio: f64,
+}
+
+impl Comparison {
+    pub(crate) fn of(pairs: &[(f64, f64)]) -> Self {
+        let of = |pick: fn(&(f64, f64)) -> f64| median(pairs.iter().map(pick).collect());
+        Self { ours: of(|pair| pair.0), peer: of(|pair| pair.1), ratio: of(|pair| pair.0 / pair.1) }
+    }
+}
+
+pub(crate) fn timed<T>(work: impl FnOnce() -> plugdock::Result<T>) -> Result<f64> {
+    let start = Instant::now();
+    std::hint::black_box(work()?);
+    Ok(start.elapsed().as_secs_f64())
 }
 
 pub(crate) fn median(mut values: Vec<f64>) -> f64 {
@@ -30,16 +44,10 @@ pub(crate) fn compare(
         }
     };
     round(0)?;
-    let pairs = (1..=rounds).map(round).collect::<Result<Vec<_>>>()?;
-    let of = |pick: fn(&(f64, f64)) -> f64| median(pairs.iter().map(pick).collect());
-    Ok(Comparison {
-        ours: of(|pair| pair.0),
-        peer: of(|pair| pair.1),
-        ratio: of(|pair| pair.0 / pair.1),
-    })
+    Ok(Comparison::of(&(1..=rounds).map(round).collect::<Result<Vec<_>>>()?))
 }
 
-/// Nanoseconds for each call, while this many threads all make them.
+/// Seconds for each call, while this many threads all make them.
 pub(crate) fn per_call(threads: usize, calls: u64, call: impl Fn(u64) + Sync) -> Result<f64> {
     let start = Instant::now();
     std::thread::scope(|scope| {
@@ -48,7 +56,7 @@ pub(crate) fn per_call(threads: usize, calls: u64, call: impl Fn(u64) + Sync) ->
             scope.spawn(move || (thread * calls..(thread + 1) * calls).for_each(call));
         }
     });
-    Ok(start.elapsed().as_secs_f64() * 1e9 / calls as f64)
+    Ok(start.elapsed().as_secs_f64() / calls as f64)
 }
 
 pub(crate) fn seconds(command: &mut Command) -> Result<f64> {
@@ -70,4 +78,8 @@ pub(crate) fn peak_memory(command: &mut Command) -> Result<f64> {
     };
     ensure!(waited == child && status == 0, "{command:?} failed");
     Ok(usage.ru_maxrss as f64 / 1024.0)
+}
+
+pub(crate) fn on(threads: usize) -> String {
+    format!("{threads} thread{}", if threads == 1 { "" } else { "s" })
 }

@@ -2,49 +2,53 @@
 //! and for TensorFlow in `python/tfrecords.py`.
 
 use crate::Bench;
-use crate::cloud::{Cloud, minio};
+use crate::cloud::{Cloud, far_away, minio};
+use crate::measure::{Comparison, seconds};
+use crate::row::Row;
 use anyhow::{Result, ensure};
-use plugdock_test_servers::Proxy;
-use std::time::Duration;
+use std::process::{Command, Stdio};
 
-fn run(bench: &Bench, endpoint: String, job: &str) -> Result<()> {
-    let mut command =
-        Cloud { bench, endpoint }.command(&bench.built("servers/pytorch-cpu/bin/python"), "");
-    command.args([concat!(env!("CARGO_MANIFEST_DIR"), "/python/embedding.py"), job]);
-    ensure!(command.status()?.success(), "`{job}` failed");
+pub(crate) fn embedding(cloud: &Cloud, line: &str) -> Command {
+    let mut command = cloud.command(&cloud.bench.built("servers/pytorch-cpu/bin/python"), "");
+    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/embedding.py")).args(line.split(' '));
+    command
+}
+
+pub(crate) fn records(cloud: &Cloud, line: &str) -> Command {
+    let mut command = cloud.command(&cloud.bench.built("venv/bin/python"), "");
+    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/tfrecords.py")).arg(&cloud.bench.dist);
+    command.args(line.split(' ')).envs([("TF_CPP_MIN_LOG_LEVEL", "3"), ("NO_GCE_CHECK", "true")]);
+    command
+}
+
+/// Each line that it prints is a list: the work, the peer, and each round's two times.
+fn report(bench: &Bench, mut command: Command, target: f64) -> Result<()> {
+    let output = command.stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "{command:?} failed");
+    for line in String::from_utf8(output.stdout)?.lines() {
+        let (work, peer, rounds): (String, String, Vec<_>) = serde_json::from_str(line)?;
+        bench.report(Row::against(&work, &peer, Comparison::of(&rounds), Some(target)));
+    }
     Ok(())
 }
 
-pub(crate) fn start(bench: &Bench) -> Result<()> {
-    run(bench, String::new(), "start")
-}
-
-pub(crate) fn op(bench: &Bench) -> Result<()> {
-    run(bench, String::new(), "op")
-}
-
-pub(crate) fn training(bench: &Bench) -> Result<()> {
-    run(bench, String::new(), "training")
+pub(crate) fn local(bench: &Bench) -> Result<()> {
+    let nowhere = Cloud { bench, endpoint: "http://127.0.0.1:1".into() };
+    ["start", "op", "training"]
+        .into_iter()
+        .try_for_each(|job| report(bench, embedding(&nowhere, job), 1.0))
 }
 
 pub(crate) fn parquet(bench: &Bench) -> Result<()> {
     let server = minio(bench);
-    run(bench, server.url(), "upload")?;
-    let proxy = Proxy::shaped(server.port, Duration::from_millis(30), 50e6);
-    run(bench, proxy.server.url(), "parquet")
+    seconds(&mut embedding(&Cloud { bench, endpoint: server.url() }, "upload"))?;
+    let proxy = far_away(&server);
+    report(bench, embedding(&Cloud { bench, endpoint: proxy.server.url() }, "parquet"), 1.0)
 }
 
 pub(crate) fn tfrecords(bench: &Bench) -> Result<()> {
     let server = minio(bench);
-    let proxy = Proxy::shaped(server.port, Duration::from_millis(30), 50e6);
-    for (endpoint, job) in [(server.url(), "upload"), (proxy.server.url(), "measure")] {
-        let mut command = Cloud { bench, endpoint }.command(&bench.built("venv/bin/python"), "");
-        command
-            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/tfrecords.py"))
-            .arg(&bench.dist)
-            .arg(job);
-        command.envs([("TF_CPP_MIN_LOG_LEVEL", "3"), ("NO_GCE_CHECK", "true")]);
-        ensure!(command.status()?.success(), "`{job}` failed");
-    }
-    Ok(())
+    seconds(&mut records(&Cloud { bench, endpoint: server.url() }, "upload one shards small"))?;
+    let proxy = far_away(&server);
+    report(bench, records(&Cloud { bench, endpoint: proxy.server.url() }, "measure"), 1.11)
 }

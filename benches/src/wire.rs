@@ -1,20 +1,20 @@
 //! Isolated plugins and remote devices, against the same work in this process.
 
-use crate::measure::{Comparison, compare};
-use crate::{Bench, bare_grpc};
+use crate::devices::{encoder, tokens};
+use crate::measure::{compare, median, timed};
+use crate::row::Row;
+use crate::{Bench, MIB, bare_grpc};
 use anyhow::{Result, ensure};
 use plugdock::eager::{Executor, Tensor};
-use plugdock::{Device, File, Host, HostBuilder, Uri};
+use plugdock::{Device, File, Host, HostBuilder};
 use plugdock_test_servers::{Relay, TOKEN, Task};
 use std::io::Write;
 use std::net::SocketAddr;
 use std::process::Command;
-use std::time::{Duration, Instant};
-
-const MIB: usize = 1 << 20;
+use std::time::Duration;
 
 #[allow(unsafe_code)]
-fn host(bench: &Bench, builder: HostBuilder) -> Result<Host> {
+pub(crate) fn host(bench: &Bench, builder: HostBuilder) -> Result<Host> {
     let host = plugdock_wire::Wire::new()
         .worker([bench.dist.join("bin/plugdock")])
         .attach(builder)
@@ -22,11 +22,6 @@ fn host(bench: &Bench, builder: HostBuilder) -> Result<Host> {
     // SAFETY: xtask has built them.
     unsafe { host.discover([bench.dist.join("lib/plugdock")]) };
     Ok(host)
-}
-
-fn timed<T>(work: impl FnOnce() -> plugdock::Result<T>) -> Result<f64> {
-    let start = Instant::now();
-    Ok(work().map(|_| start.elapsed().as_secs_f64())?)
 }
 
 pub(crate) fn isolated_read(bench: &Bench) -> Result<()> {
@@ -37,7 +32,7 @@ pub(crate) fn isolated_read(bench: &Bench) -> Result<()> {
     written.sync_all()?;
     let open = |builder| anyhow::Ok(host(bench, builder)?.files().open(&path)?);
     let (isolated, here) = (open(Host::builder().isolate("posix"))?, open(Host::builder())?);
-    let rate = |file: &File| {
+    let each = |file: &File| {
         let (mut buffer, mut total) = (block.clone(), 0);
         let seconds = timed(|| {
             (0..BLOCKS).try_for_each(|_| {
@@ -45,12 +40,10 @@ pub(crate) fn isolated_read(bench: &Bench) -> Result<()> {
             })
         })?;
         ensure!(total == BLOCKS * MIB, "the file is short");
-        Ok(total as f64 / seconds / 1e9)
+        Ok(seconds / BLOCKS as f64)
     };
-    let Comparison { ours, peer, ratio } = compare(21, || rate(&isolated), || rate(&here))?;
-    println!(
-        "  a cached file in 1 MiB calls: {ours:.1} GB/s, in this process {peer:.1}: {ratio:.2} of its rate"
-    );
+    let times = compare(21, || each(&isolated), || each(&here))?;
+    bench.report(Row::against("An isolated read of a cached MiB", "In the host", times, Some(2.0)));
     Ok(())
 }
 
@@ -60,12 +53,8 @@ pub(crate) fn isolated_call(bench: &Bench) -> Result<()> {
         (host(bench, Host::builder().isolate("posix"))?.files(), bare_grpc::Client::start()?);
     let stat =
         || Ok(timed(|| (0..CALLS).try_for_each(|_| files.stat("/").map(drop)))? / f64::from(CALLS));
-    let Comparison { ours, peer, ratio } = compare(21, stat, || bare.time(CALLS))?;
-    println!(
-        "  stat: {:.1} us, a bare gRPC call {:.1} us: {ratio:.2} of its time",
-        ours * 1e6,
-        peer * 1e6
-    );
+    let times = compare(21, stat, || bare.time(CALLS))?;
+    bench.report(Row::against("An isolated `stat`", "A bare gRPC call", times, Some(1.3)));
     let start = || {
         timed(|| {
             host(bench, Host::builder().isolate("posix"))
@@ -75,14 +64,16 @@ pub(crate) fn isolated_call(bench: &Bench) -> Result<()> {
         })
     };
     let starts = (0..21).map(|_| start()).collect::<Result<_>>()?;
-    println!(
-        "  starting a worker, one call, and ending it: {:.1} ms",
-        crate::measure::median(starts) * 1e3
-    );
+    bench.report(Row::figure(
+        "Start a worker, call it and end it",
+        median(starts) * 1e3,
+        "ms",
+        None,
+    ));
     Ok(())
 }
 
-fn serve(bench: &Bench) -> Task {
+pub(crate) fn serve(bench: &Bench) -> Task {
     Task::start(Command::new(bench.dist.join("bin/plugdock")).arg("serve"))
 }
 
@@ -94,49 +85,51 @@ fn devices(bench: &Bench, address: SocketAddr) -> Result<(Host, Device, Device)>
     Ok((host, remote, local))
 }
 
+/// On a fresh connection, so that uploading and preparing count too.
+pub(crate) fn chain(
+    bench: &Bench,
+    address: SocketAddr,
+    is_remote: bool,
+    ops: usize,
+) -> Result<f64> {
+    let ((_host, remote, local), executor) = (devices(bench, address)?, Executor::asynchronous()?);
+    let _scope = executor.scope();
+    timed(|| {
+        let one = Tensor::new(if is_remote { &remote } else { &local }, &[256], &[1f32; 256])?;
+        let last = (0..ops / 2).try_fold(one.clone(), |sum, _| sum.add(&one)?.mul(&one))?;
+        assert_eq!(last.to_vec()?, [(ops / 2 + 1) as f32; 256]);
+        Ok(())
+    })
+}
+
 pub(crate) fn remote_chain(bench: &Bench) -> Result<()> {
     const ROUND_TRIP: Duration = Duration::from_millis(5);
     let task = serve(bench);
     let relay = Relay::new(task.address, ROUND_TRIP);
-    // On a fresh connection each time, so that uploading and preparing count too.
-    let chain = |is_remote| {
-        let ((_host, remote, local), executor) =
-            (devices(bench, relay.address)?, Executor::asynchronous()?);
-        let _scope = executor.scope();
-        timed(|| {
-            let one = Tensor::new(if is_remote { &remote } else { &local }, &[256], &[1f32; 256])?;
-            let last = (0..500).try_fold(one.clone(), |sum, _| sum.add(&one)?.mul(&one))?;
-            assert_eq!(last.to_vec()?, [501.0; 256]);
-            Ok(())
-        })
-    };
-    let Comparison { ours, peer, .. } = compare(21, || chain(true), || chain(false))?;
-    let trips = (ours - peer) / ROUND_TRIP.as_secs_f64();
-    println!(
-        "  1,000 dependent ops over 5 ms: {:.1} ms, locally {:.1} ms: {trips:.1} round trips more",
-        ours * 1e3,
-        peer * 1e3
+    let run = |is_remote| chain(bench, relay.address, is_remote, 1000);
+    let times = compare(21, || run(true), || run(false))?;
+    let (work, trips) = (
+        "1,000 dependent ops over a round trip of 5 ms",
+        (times.ours - times.peer) / ROUND_TRIP.as_secs_f64(),
     );
+    bench.report(Row::figure(work, trips, "round trips more", Some(10.0)).of("Locally", times));
     Ok(())
 }
 
 pub(crate) fn remote_minilm(bench: &Bench) -> Result<()> {
     let task = serve(bench);
     let (host, remote, local) = devices(bench, task.address)?;
-    let weights = Uri::new(bench.built("models/all-MiniLM-L6-v2/model.safetensors"));
-    let [there, here] =
-        [&remote, &local].map(|device| minilm::Encoder::load(&host.files(), &weights, device));
-    let (there, here) = (there?, here?);
-    for (sentences, len, rounds) in [(32, 128, 11), (1, 16, 101)] {
-        let tokens: Vec<Vec<i64>> =
-            (0..sentences).map(|row| (0..len).map(|at| 1000 + row * len + at).collect()).collect();
+    let (there, here) = (encoder(bench, &host, &remote)?, encoder(bench, &host, &local)?);
+    for (sentences, len, rounds, target) in [(32, 128, 11, Some(1.1)), (1, 16, 101, None)] {
+        let tokens = tokens(sentences, len);
         let embed = |encoder: &minilm::Encoder| timed(|| encoder.embed(&tokens)?.to_vec());
-        let Comparison { ours, peer, ratio } = compare(rounds, || embed(&there), || embed(&here))?;
-        println!(
-            "  {sentences} x {len} tokens: {:.1} ms, locally {:.1} ms: {ratio:.2} of its time",
-            ours * 1e3,
-            peer * 1e3
-        );
+        let times = compare(rounds, || embed(&there), || embed(&here))?;
+        bench.report(Row::against(
+            &format!("Remote MiniLM on {sentences} × {len} tokens"),
+            "Locally",
+            times,
+            target,
+        ));
     }
     let bytes = vec![1; 256 * MIB];
     let (shape, mut tensor) = ([bytes.len()], None);
@@ -147,7 +140,8 @@ pub(crate) fn remote_minilm(bench: &Bench) -> Result<()> {
             .and_then(|()| remote.wait())
     })?;
     let down = timed(|| tensor.iter().try_for_each(|tensor| remote.download(tensor).map(drop)))?;
-    let rate = |seconds: f64| bytes.len() as f64 / seconds / 1e9;
-    println!("  a tensor of 256 MiB: {:.1} GB/s there, {:.1} GB/s back", rate(up), rate(down));
+    for (work, seconds) in [("Send a tensor of 256 MiB", up), ("Fetch it back", down)] {
+        bench.report(Row::figure(work, bytes.len() as f64 / seconds / 1e9, "GB/s", None));
+    }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod cli;
 mod cloud;
+mod compatibility;
 mod compliance;
 mod cuda;
 mod devices;
@@ -12,5 +13,6 @@ mod isolation;
 mod loading;
 mod posix;
 mod remote;
+mod stress;
 mod support;
 mod tensorflow;

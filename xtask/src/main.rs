@@ -21,7 +21,7 @@ cargo xtask test [--full] [FILTER]  set up and run the tests; --full adds the sl
 cargo xtask lint                    rustfmt, clippy, rustdoc, ruff and mypy
 cargo xtask dist                    stage target/dist, and pack it
 cargo xtask wheel                   build the Python wheel in target/wheels
-cargo xtask bench [FILTER]          measure the staged build against its peers
+cargo xtask bench [FILTER]          measure the staged build against its peers, for docs/performance.md
 cargo xtask fuzz [NAME] [SECONDS]   fuzz a parser, or each in turn, for 10 minutes
 cargo xtask gpu-bundle              make target/gpu-bundle, to check and measure a real GPU
 cargo xtask generate                regenerate the C headers, docs/ops.md and the PTX";
@@ -84,10 +84,21 @@ fn test(arguments: &[OsString]) -> Result<()> {
     if !full.is_empty() {
         let staged = dist::stage()?;
         gpu_bundle::make(&staged)?;
-        command.env("PLUGDOCK_TEST_DIST", staged);
+        command.env("PLUGDOCK_TEST_DIST", staged).env("PLUGDOCK_TEST_TOOLS", semver_checks()?);
         command.env("PLUGDOCK_TEST_OLDER_TENSORFLOW", python::older_tensorflow()?.join("python"));
     }
     command.env("PLUGDOCK_TEST_PYTHON", python).args(filters).run()
+}
+
+/// Gives the directory that has it. It runs for seconds, so it is not worth optimising.
+fn semver_checks() -> Result<std::path::PathBuf> {
+    let tools = shell::target()?.join("tools");
+    if !tools.join("bin/cargo-semver-checks").exists() {
+        cargo(["install", "--locked", "--debug", "cargo-semver-checks@0.49.0", "--root"])
+            .arg(&tools)
+            .run()?;
+    }
+    Ok(tools.join("bin"))
 }
 
 fn lint() -> Result<()> {
@@ -130,7 +141,7 @@ fn bench(filters: &[OsString]) -> Result<()> {
         let filter = filters.first().map(|filter| filter.to_string_lossy()).unwrap_or_default();
         group.starts_with(&*filter) || filter.starts_with(group)
     };
-    if wants("device") || wants("wire-minilm") {
+    if wants("device") || wants("wire-minilm") || wants("scale") {
         python::download_model(&python::environment()?.join("python"))?;
     }
     if wants("device-add") {
@@ -145,11 +156,11 @@ fn bench(filters: &[OsString]) -> Result<()> {
         .arg(shell::target()?.join("candle"))
         .run()?;
     }
-    if wants("python") {
+    if wants("python") || wants("scale-remote") {
         wheel::install_for_benchmarks()?;
         servers::minio()?;
     }
-    if wants("tensorflow") {
+    if wants("tensorflow") || wants("scale-remote") {
         python::environment()?;
         servers::minio()?;
     }

@@ -85,3 +85,15 @@ def test_the_packages_command_serves_a_remote_device():
         finally:
             server.terminate()
     assert server.returncode == 0
+
+
+def test_dropping_a_tensor_does_not_wait_with_the_gil_for_a_worker_that_holds_an_array():
+    import numpy
+
+    host = plugdock.Host({"isolation.timeout": "30s"}, isolate=["logging"])
+    device = host.device("logging")
+    kept = host.tensor([1.0], device)
+    tensor = host.from_dlpack(numpy.ones(1 << 16)).to(device)
+    del tensor
+    # After such a deadlock, the worker would have been killed.
+    assert kept.item() == 1

@@ -169,3 +169,84 @@ fn google_and_azure_take_their_own_variables() {
             .contains("hunter2")
     );
 }
+
+#[test]
+fn amazons_files_read_the_same_however_they_were_saved() {
+    let (scratch, server) = (Scratch::new(), Recorder::new(|_| None));
+    let config = format!(
+        "# Ours\n[profile team]\nregion = eu-west-3\ns3 =\n  region = nested\nendpoint_url = {}/file\n",
+        server.0.url()
+    );
+    let keys = "[team]\naws_access_key_id = FROMFILE\naws_secret_access_key = hunter2\naws_session_token = a+b/c==\n";
+    let retyped = |text: &str| {
+        let shouted =
+            text.replace("region", "Region").replace("aws_", "AWS_").replace("key_id", "KEY_ID");
+        let others = [
+            ("letter case", shouted.into()),
+            ("CR", text.replace('\n', "\r").into()),
+            (
+                "spacing",
+                text.replace(" = ", "=")
+                    .replace('[', "[ ")
+                    .replace("team]", " team ] # ours")
+                    .into(),
+            ),
+            ("a comment in Latin-1", [b"; \xe9quipe\n", text.as_bytes()].concat()),
+        ];
+        saved::forms(text).into_iter().chain(others)
+    };
+    for ((form, config), (_, keys)) in retyped(&config).zip(retyped(keys)) {
+        println!("{form}");
+        scratch.write("home/.aws/config", config);
+        scratch.write("home/.aws/credentials", keys);
+        // If the endpoint were missed, only our own server could be reached.
+        let mut command = cat(&scratch, "s3", "-o s3.profile=team -o s3.retries=0");
+        command.env("https_proxy", server.0.url()).succeeds();
+        let head = server.1.lock().unwrap().pop().unwrap();
+        assert_eq!(
+            (&*head.target, head.header("x-amz-security-token")),
+            ("/file/bucket/a", Some("a+b/c=="))
+        );
+        assert_mentions(head.header("authorization").unwrap(), &["=FROMFILE/", "/eu-west-3/"]);
+    }
+}
+
+#[test]
+fn googles_files_read_the_same_however_they_were_saved() {
+    let exchange = |head: &Head| {
+        let token = r#"{"access_token": "exchanged", "expires_in": 3600}"#;
+        (head.path() == "/token").then(|| Response::new(200, token))
+    };
+    let (scratch, server) = (Scratch::with(&["subject=hunter2"]), Recorder::new(exchange));
+    // The one kind whose exchange goes to an address of the file's choice.
+    let account = serde_json::json!({
+        "type": "external_account",
+        "audience": "a-pool",
+        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+        "token_url": format!("{}/token", server.0.url()),
+        "credential_source": {"file": scratch.path("subject"), "format": {"type": "text"}},
+    });
+    let cat = |more: &str| {
+        let mut command = cat(&scratch, "gs", &format!("-o gs.endpoint={} {more}", server.0.url()));
+        command.env("https_proxy", server.0.url());
+        command
+    };
+    for (form, saved) in saved::forms(&format!("{account:#}\n")) {
+        println!("{form}");
+        let (named, usual) = (
+            scratch.write("named.json", &saved),
+            "home/.config/gcloud/application_default_credentials.json",
+        );
+        assert_mentions(
+            &server.after(&mut cat("-o gs.credentials_file=named.json")),
+            &["Bearer exchanged"],
+        );
+        assert_mentions(
+            &server.after(cat("").env("GOOGLE_APPLICATION_CREDENTIALS", named)),
+            &["Bearer exchanged"],
+        );
+        let usual = scratch.write(usual, &saved);
+        assert_mentions(&server.after(&mut cat("")), &["Bearer exchanged"]);
+        std::fs::remove_file(usual).unwrap();
+    }
+}

@@ -1,16 +1,12 @@
 //! `libplugdock`, as a staged tree has it.
 
 use super::{shell, snippets};
+use crate::support::build::tree;
 use crate::support::*;
 use std::path::Path;
 
 const HEADER: &str = include_str!("../../../host/capi/include/plugdock.h");
 const STRICT: &str = "-Wall -Wextra -Werror";
-const VALGRIND: &str = "valgrind --quiet --error-exitcode=9 --leak-check=full --show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect";
-
-fn tree() -> &'static Path {
-    Path::new(option_env!("PLUGDOCK_TEST_TREE").unwrap_or_default())
-}
 
 fn with_tree(scratch: &Scratch, tree: &Path, script: &str) -> std::process::Command {
     let mut command = shell(scratch, script);

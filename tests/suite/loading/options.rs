@@ -94,21 +94,18 @@ fn named_instances_have_options_of_their_own() {
 
 #[test]
 fn a_file_is_read_however_it_was_saved() {
-    let utf16: Vec<u8> =
-        format!("\u{feff}{CONFIG}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let shouted = CONFIG.replace(
         "[mount.backup]\nscheme = \"probe\"\ncount",
         "[Mount.Backup]\nSCHEME = \"Probe\"\nCount",
     );
     let clean = with_config(CONFIG, "cat probe://a backup://a").text();
-    for saved in [
-        format!("\u{feff}{CONFIG}").into_bytes(),
-        CONFIG.replace('\n', "\r\n").into(),
-        CONFIG.trim().into(),
-        shouted.into(),
-        utf16,
-    ] {
-        assert_eq!(with_config(saved, "cat probe://a backup://a").expect(0, &[]).text(), clean);
+    let others = [("letter case", shouted.into()), ("CR", CONFIG.replace('\n', "\r").into())];
+    for (form, saved) in saved::forms(CONFIG).into_iter().chain(others) {
+        assert_eq!(
+            with_config(saved, "cat probe://a backup://a").expect(0, &[]).text(),
+            clean,
+            "{form}"
+        );
     }
 }
 

@@ -31,8 +31,12 @@ pub fn outside_cargo(directory: &Path) -> Command {
     command
 }
 
+pub fn scratch_space() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR"))
+}
+
 pub fn outside_target() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside")
+    scratch_space().join("outside")
 }
 
 /// Set by a test that runs itself again, to what `directory` gave.
@@ -44,9 +48,14 @@ pub fn directory() -> &'static Path {
     DIRECTORY.get_or_init(|| {
         std::env::var_os(PREBUILT).map(PathBuf::from).unwrap_or_else(|| {
             cargo(root()).args(["build", "--workspace", "--locked"]).succeeds();
-            Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug")
+            scratch_space().with_file_name("debug")
         })
     })
+}
+
+/// What `cargo xtask dist` stages, from the debug build.
+pub fn tree() -> &'static Path {
+    Path::new(option_env!("PLUGDOCK_TEST_TREE").unwrap_or_default())
 }
 
 fn built(name: &str) -> PathBuf {
@@ -80,7 +89,7 @@ pub fn compiler(language: &str) -> Command {
 pub fn fault_injector() -> &'static Path {
     static LIBRARY: OnceLock<PathBuf> = OnceLock::new();
     LIBRARY.get_or_init(|| {
-        let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libfaults.so");
+        let library = scratch_space().join("libfaults.so");
         compiler("c")
             .arg(root().join("tests/fixtures/faults.c"))
             .arg("-o")

@@ -3,7 +3,9 @@
 pub mod build;
 pub mod command;
 pub mod fixture;
+pub mod saved;
 pub mod scratch;
+pub mod variant;
 pub mod veil;
 
 pub use command::{Finish, Outcome};
@@ -15,6 +17,8 @@ use std::fmt::Debug;
 use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+
+pub const VALGRIND: &str = "valgrind --quiet --error-exitcode=9 --leak-check=full --show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect";
 
 pub fn load(host: &Host, library: impl AsRef<Path>) -> Result<Vec<PluginInfo>> {
     // SAFETY: the tests built it.

@@ -34,6 +34,8 @@ pub(super) fn read(path: &Path) -> Result<Vec<[String; 3]>> {
         return Err(invalid("it is larger than the limit of 1 MiB"));
     }
     let text = decode(&bytes).ok_or_else(|| invalid("it is not UTF-8 text; save it as UTF-8"))?;
+    // TOML has no other use for a CR, and an old editor may end its lines with nothing else.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let table: Table = text.parse().map_err(|error: toml::de::Error| {
         let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start).min(text.len())];
         let line = 1 + before.iter().filter(|byte| **byte == b'\n').count();

@@ -133,7 +133,7 @@ impl Transport {
 
     /// For the web. An object store's redirect is an error, since the request is signed for one place.
     pub(crate) async fn follow(&self, mut request: Request<Buffer>) -> Result<Response<Body>> {
-        for _ in 0..MAX_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             let response = self.send(&request).await?;
             let location =
                 response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());

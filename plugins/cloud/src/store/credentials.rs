@@ -1,5 +1,6 @@
-//! Letting a chain of credentials run the helper programs that a user has configured.
+//! Letting a chain of credentials run the helper programs that a user has configured, and read the user's files.
 
+use super::saved::AsSaved;
 use reqsign_core::{
     CommandExecute, CommandOutput, Context, ProvideCredential, ProvideCredentialChain, Result,
 };
@@ -24,7 +25,11 @@ impl<P: ProvideCredential> ProvideCredential for WithPrograms<P> {
     type Credential = P::Credential;
 
     async fn provide_credential(&self, context: &Context) -> Result<Option<Self::Credential>> {
-        self.0.provide_credential(&context.clone().with_command_execute(Programs)).await
+        self.0
+            .provide_credential(
+                &context.clone().with_command_execute(Programs).with_file_read(AsSaved),
+            )
+            .await
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod copy;
 mod credentials;
+mod saved;
 mod vendors;
 
 pub(crate) use copy::copy;

@@ -1,6 +1,7 @@
 //! Finding the endpoint and the credentials where each vendor's own tools find them.
 
 use super::credentials::chain;
+use super::saved::AsSaved;
 use crate::net::from_client;
 use crate::settings::{Settings, Vendor};
 use opendal::raw::Servicer;
@@ -10,7 +11,7 @@ use opendal_service_azure_common::{AzureStorageService, azure_config_from_connec
 use plugdock_sdk::{Code, Error, Result};
 use reqsign_aws_v4::{self as aws, SharedConfig};
 use reqsign_core::{Context, OsEnv};
-use reqsign_file_read_tokio::TokioFileRead;
+use reqsign_google as google;
 
 pub(super) struct Access {
     settings: Settings,
@@ -74,8 +75,7 @@ impl Access {
         let (settings, name) = (&self.settings, self.settings.text("profile", &["AWS_PROFILE"]));
         let config =
             name.iter().fold(SharedConfig::new(), |config, name| config.with_profile(name));
-        let profile =
-            config.load(&Context::new().with_file_read(TokioFileRead).with_env(OsEnv)).await;
+        let profile = config.load(&Context::new().with_file_read(AsSaved).with_env(OsEnv)).await;
         let profile = profile
             .map_err(|error| invalid(format!("cannot read the AWS config files: {error}")))?;
         if settings.text("access_key_id", &[]).is_some()
@@ -192,12 +192,18 @@ impl Access {
 
     fn google(&self, bucket: &str) -> Gcs {
         let mut builder = Gcs::default().bucket(bucket).endpoint(self.origin());
-        builder = self.settings.text("token", &[]).into_iter().fold(builder, Gcs::token);
         // Credentials that were named must not give way to others.
         builder =
-            self.settings.text("credentials_file", &[]).iter().fold(builder, |builder, path| {
-                builder.credential_path(path).disable_config_load().disable_vm_metadata()
-            });
+            match (self.settings.text("token", &[]), self.settings.text("credentials_file", &[])) {
+                (Some(token), _) => builder.token(token),
+                (_, Some(path)) => builder
+                    .credential_provider_chain(chain(google::FileCredentialProvider::new(path)))
+                    .disable_vm_metadata(),
+                _ => builder.credential_provider_chain(chain(
+                    google::DefaultCredentialProvider::builder().no_vm_metadata().build(),
+                )),
+            }
+            .disable_config_load();
         builder =
             if self.settings.may_ask_metadata { builder } else { builder.disable_vm_metadata() };
         if self.is_anonymous { builder.skip_signature() } else { builder }

@@ -1,0 +1,7 @@
+//! The whole under strain: mutated input, failing system calls, kills, limits, valgrind and time.
+
+mod limits;
+mod parsers;
+mod soak;
+mod system_calls;
+mod valgrind;

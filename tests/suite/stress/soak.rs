@@ -1,0 +1,180 @@
+//! Files and devices on 32 threads, with the network failing. The servers are in another process than the host.
+
+use crate::support::*;
+use plugdock::eager::{Executor, Tensor};
+use plugdock::{Files, Host, Result};
+use plugdock_test_servers::{Fault, Gcs, Proxy, Response};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+const THREADS: u64 = 32;
+const ROUNDS: u32 = 12;
+const ENDPOINT: &str = "PLUGDOCK_TEST_ENDPOINT";
+
+struct Worker<'a> {
+    host: &'a Host,
+    files: Files,
+    random: fastrand::Rng,
+    /// Its own names: two local, and two in the store.
+    places: [String; 4],
+    noise: &'a [u8],
+}
+
+impl Worker<'_> {
+    fn check(&self, uri: &str, content: &[u8]) -> Result<()> {
+        assert_eq!(crc32fast::hash(&self.files.read(uri)?), crc32fast::hash(content), "{uri}");
+        Ok(())
+    }
+
+    fn step(&mut self) -> Result<()> {
+        let (random, files) = (&mut self.random, &self.files);
+        random.shuffle(&mut self.places);
+        // Mostly small, sometimes of several blocks, and now and then of several parts.
+        let most = *random
+            .choice(&[[4 << 10; 24].as_slice(), &[3 << 20; 7], &[11 << 20]].concat())
+            .unwrap();
+        let (start, len) = (random.usize(..1 << 20), random.usize(1..most));
+        let (content, [first, second, third, _]) = (&self.noise[start..][..len], &self.places);
+        files.write(first, content)?;
+        files.copy(first, second)?;
+        files.move_path(second, third)?;
+        assert!(!files.exists(second)?);
+
+        let (file, offset) = (files.open(third)?, random.usize(..len));
+        let count = (len - offset).min(4096);
+        let device = self.host.device(random.choice(["cpu", "logging", "pair"]).unwrap())?;
+        let executor =
+            if random.bool() { Executor::asynchronous()? } else { Executor::synchronous() };
+        let _scope = executor.scope();
+        let row = Tensor::<u8>::load(&device, &[1, count], &file, offset as u64)?.cast::<f64>()?;
+        let squares = content[offset..][..count].iter().map(|byte| f64::from(*byte).powi(2));
+        assert_eq!(row.matmul(&row.transpose(&[])?)?.item()?, squares.sum::<f64>());
+        executor.wait_all()?;
+        self.check(first, content).and(self.check(third, content))?;
+        files.delete_file(first)
+    }
+}
+
+/// MiB resident, descriptors and threads.
+fn footprint() -> [usize; 3] {
+    let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
+    let count = |directory| std::fs::read_dir(directory).unwrap().count();
+    [
+        pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap() / 256,
+        count("/proc/self/fd"),
+        count("/proc/self/task"),
+    ]
+}
+
+/// Gives the footprint after each round.
+fn work(endpoint: &str, length: Duration) -> Vec<[usize; 3]> {
+    let options = [
+        ("gs.endpoint", endpoint),
+        ("gs.anonymous", "true"),
+        ("gs.metadata", "false"),
+        ("gs.memory", "64MiB"),
+        ("gs.part_size", "5MiB"),
+        ("gs.timeout", "4s"),
+        ("gs.retries", "12"),
+    ];
+    let (host, scratch) = (host_loading(&["cloud", "logging", "pair"], &options), Scratch::new());
+    let (noise, steps) = (noise(12 << 20), AtomicU64::new(0));
+    let run_round = |round: u32| {
+        let end = Instant::now() + length / ROUNDS;
+        std::thread::scope(|scope| {
+            for thread in 0..THREADS {
+                let places = [scratch.uri("file", ""), "gs://bucket/".into()]
+                    .map(|root| ["a", "b"].map(|name| format!("{root}{thread}{name}")));
+                let (places, random) = (
+                    places.concat().try_into().unwrap(),
+                    fastrand::Rng::with_seed(u64::from(round) * THREADS + thread),
+                );
+                let (mut worker, steps) = (
+                    Worker { host: &host, files: host.files(), random, places, noise: &noise },
+                    &steps,
+                );
+                scope.spawn(move || {
+                    while Instant::now() < end {
+                        worker.step().unwrap();
+                        steps.fetch_add(1, Relaxed);
+                    }
+                });
+            }
+        });
+        assert_eq!(host.device("cpu").unwrap().memory_stats().unwrap().in_use, 0);
+        // SAFETY: it has no precondition. What the allocator only keeps for later is no leak.
+        unsafe { libc::malloc_trim(0) };
+        footprint()
+    };
+    let footprints = (0..ROUNDS).map(run_round).collect();
+    let retries = host
+        .files()
+        .counters("gs://bucket")
+        .unwrap()
+        .into_iter()
+        .find(|(name, _)| name == "retries")
+        .unwrap()
+        .1;
+    eprintln!("{steps:?} steps, {retries} retries; MiB, descriptors and threads: {footprints:?}");
+    assert!(retries > 0);
+    footprints
+}
+
+/// Gives the footprints, but only in the process that did the work.
+fn soak(length: Duration, faults: &'static [fn() -> Fault]) -> Option<Vec<[usize; 3]>> {
+    if let Ok(endpoint) = std::env::var(ENDPOINT) {
+        return Some(work(&endpoint, length));
+    }
+    let (store, is_over, mut random) =
+        (Gcs::start(None), AtomicBool::new(false), fastrand::Rng::with_seed(2026));
+    let proxy = Proxy::new(store.server.port);
+    proxy.inject(move |_| (random.u8(..25) == 0).then(|| random.choice(faults).unwrap()()));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_over.load(Relaxed) {
+                proxy.take_requests();
+                std::thread::sleep(Duration::from_millis(100));
+            }
+        });
+        struct Stop<'a>(&'a AtomicBool);
+        impl Drop for Stop<'_> {
+            fn drop(&mut self) {
+                self.0.store(true, Relaxed);
+            }
+        }
+        let _stop = Stop(&is_over);
+        is_alone(|command| _ = command.env(ENDPOINT, proxy.server.url()));
+    });
+    None
+}
+
+/// The last two take the client's whole timeout.
+const FAULTS: [fn() -> Fault; 8] = [
+    || Fault::Answer(Response::new(429, "")),
+    || Fault::Answer(Response::new(500, "")),
+    || Fault::Answer(Response::new(503, "")),
+    || Fault::Reset,
+    || Fault::Cut(10),
+    || Fault::LoseAnswer,
+    || Fault::Stall,
+    || Fault::StallAfter(10),
+];
+
+#[test]
+fn a_short_soak_keeps_the_data() {
+    soak(Duration::from_secs(3), &FAULTS[..6]);
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "takes 10 minutes: cargo xtask test --full")]
+fn ten_minutes_leave_memory_descriptors_and_threads_flat() {
+    let Some(footprints) = soak(Duration::from_secs(600), &FAULTS) else { return };
+    // Connections and threads that wait for more work come and go.
+    for (index, (what, slack)) in
+        [("MiB", 16), ("descriptors", 16), ("threads", 8)].into_iter().enumerate()
+    {
+        let most =
+            |rounds: &[[usize; 3]]| rounds.iter().map(|footprint| footprint[index]).max().unwrap();
+        assert!(most(&footprints[8..]) <= most(&footprints[..4]) + slack, "the {what} grow");
+    }
+}
