@@ -17,7 +17,11 @@ fn main() {
         declare(flag, std::env::var_os(variable).is_some());
     }
     let out = std::env::var("OUT_DIR").expect("cargo sets it");
-    extract_snippet("../docs/devices.md", &format!("{out}/devices_snippet.rs"));
+    let save = |name: &str, text: String| {
+        std::fs::write(format!("{out}/{name}"), text).expect("cargo made the directory")
+    };
+    save("devices_snippet.rs", format!("{{{}}}", snippets("devices.md", "rust").concat()));
+    save("api_examples.rs", api_examples());
     let succeeds = |script| {
         Command::new("sh")
             .args(["-c", script])
@@ -35,13 +39,36 @@ fn main() {
     declare("has_xfs", succeeds(xfs));
 }
 
-/// Makes a block of a page's first Rust snippet, for a test to include.
-fn extract_snippet(page: &str, target: &str) {
-    println!("cargo::rerun-if-changed={page}");
-    let text = std::fs::read_to_string(page).expect("the page exists");
-    let snippet = text.split("```").find_map(|part| part.strip_prefix("rust"));
-    let block = format!("{{{}}}", snippet.expect("the page has a Rust snippet"));
-    std::fs::write(target, block).expect("cargo made the directory");
+fn blocks(file: &str, opening: &str) -> Vec<String> {
+    println!("cargo::rerun-if-changed={file}");
+    let text = std::fs::read_to_string(file).expect("the file exists");
+    text.split("```").filter_map(|part| part.strip_prefix(opening)).map(str::to_owned).collect()
+}
+
+fn snippets(page: &str, language: &str) -> Vec<String> {
+    blocks(&format!("../docs/{page}"), language)
+}
+
+/// The examples that rustdoc only compiles, since their crates have no plugin to run them with. Each is a module.
+fn api_examples() -> String {
+    let files = [
+        "core/src/lib",
+        "core/src/eager/mod",
+        "core/src/eager/op",
+        "graph/src/lib",
+        "check/src/lib",
+        "../plugins/tensorflow/src/lib",
+    ];
+    let all = files.into_iter().flat_map(|file| blocks(&format!("../host/{file}.rs"), "no_run"));
+    let module = |(index, block): (usize, String)| {
+        let lines = block
+            .lines()
+            .filter_map(|line| line.get(4..))
+            .map(|line| line.trim_start_matches("# "));
+        let code = lines.collect::<Vec<_>>().join("\n").replace("fn main", "fn demo");
+        format!("pub mod example_{index} {{ {} }}\n", code.replace("fn demo", "pub fn demo"))
+    };
+    all.enumerate().map(module).collect()
 }
 
 fn declare(flag: &str, is_set: bool) {

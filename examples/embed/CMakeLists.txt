@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.16)
 project(fibonacci CXX)
 
-find_package(plugdock 0.1 REQUIRED)
+find_package(plugdock 1.0 REQUIRED)
 
 foreach(kind plugdock static)
   string(REPLACE "-plugdock" "" name "fibonacci-${kind}")

@@ -11,6 +11,7 @@ mod files;
 mod graph;
 mod isolation;
 mod loading;
+mod manual;
 mod posix;
 mod remote;
 mod stress;

@@ -20,26 +20,19 @@ pub(crate) fn older_tensorflow() -> Result<PathBuf> {
     install("older-tensorflow", "tests/python/older-tensorflow.txt")
 }
 
+fn pip_install(python: &Path) -> Command {
+    let mut command = Command::new(python);
+    command.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
+    command
+}
+
 /// A real plugin of TensorFlow's. Only its library is wanted, so it goes in no environment, and any Python will do.
 pub(crate) fn their_gcs_plugin(python: &Path) -> Result<PathBuf> {
     let directory = target()?.join("their-gcs");
     if !directory.join("tensorflow_io_gcs_filesystem").exists() {
-        Command::new(python)
-            .args([
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "--disable-pip-version-check",
-                "--no-deps",
-                "--no-compile",
-            ])
-            .args([
-                "--python-version=3.11",
-                "--only-binary=:all:",
-                "tensorflow-io-gcs-filesystem==0.37.1",
-                "--target",
-            ])
+        pip_install(python)
+            .args(["--no-deps", "--no-compile", "--python-version=3.11", "--only-binary=:all:"])
+            .args(["tensorflow-io-gcs-filesystem==0.37.1", "--target"])
             .arg(&directory)
             .run()?;
     }
@@ -52,17 +45,7 @@ fn install(name: &str, requirements: &str) -> Result<PathBuf> {
     let (programs, installed) = (home.join("bin"), home.join("requirements.txt"));
     if fs::read(&installed).ok() != Some(fs::read(&requirements)?) {
         Command::new("python3").args(["-m", "venv", "--clear"]).arg(&home).run()?;
-        Command::new(programs.join("python"))
-            .args([
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "--disable-pip-version-check",
-                "--requirement",
-            ])
-            .arg(&requirements)
-            .run()?;
+        pip_install(&programs.join("python")).arg("--requirement").arg(&requirements).run()?;
         fs::copy(requirements, installed)?;
     }
     Ok(programs)

@@ -154,6 +154,26 @@ impl Metadata {
         (self.0.known & bit != 0).then_some(value)
     }
 
+    /// A copy, for one that was only just written. Loading several fields at once would stall the processor until
+    /// their stores were done, for longer than the rest of a call takes.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub(crate) fn by_fields(&self) -> Self {
+        let mut copy = *self;
+        macro_rules! singly {
+            ($($field:ident)*) => {$(
+                // SAFETY: it is a reference.
+                copy.0.$field = unsafe { std::ptr::read_volatile(&self.0.$field) };
+            )*};
+        }
+        singly!(struct_size kind known size modified_seconds modified_nanos mode identity version_len);
+        copy.0.version = [0; abi::VERSION_MAX];
+        if copy.0.version_len != 0 {
+            copy.0.version = *std::hint::black_box(&self.0.version);
+        }
+        copy
+    }
+
     /// Checks what the other side of the ABI wrote.
     #[inline]
     pub(crate) fn from_raw(raw: abi::Metadata) -> Result<Self> {

@@ -2,8 +2,9 @@
 //! tests it is one line, and runs in the test's process, where a debugger can follow it:
 //!
 //! ```no_run
-//! # static PLUGIN: plugdock::sdk::Plugin = plugdock::sdk::Plugin::new("demo", "1");
-//! plugdock_check::Check::new(&PLUGIN).assert_passes();
+//! # fn demo(plugin: &'static plugdock::sdk::Plugin) {
+//! plugdock_check::Check::new(plugin).assert_passes();
+//! # }
 //! ```
 
 mod case;

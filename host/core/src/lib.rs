@@ -11,8 +11,8 @@
 //! unsafe { host.load("lib/plugdock/libplugdock_posix_plugin.so")? };
 //!
 //! let files = host.files();
-//! files.write("/tmp/greeting", b"hello")?;
-//! assert_eq!(files.read("file:///tmp/greeting")?, b"hello");
+//! files.write("greeting", b"hello")?;
+//! assert_eq!(files.read("greeting")?, b"hello");
 //! # Ok(())
 //! # }
 //! ```

@@ -1,7 +1,7 @@
 //! Isolated plugins and remote devices for the plugdock host. Both are implementations of the plugin traits
 //! that forward each call to another host, over gRPC.
 //!
-//! ```no_run
+//! ```
 //! use plugdock::Host;
 //! use plugdock_wire::Wire;
 //!
@@ -12,10 +12,11 @@
 //!     .job("worker", ["127.0.0.1:7070", "127.0.0.1:7071"])
 //!     .option("job.worker.token_file", "/etc/plugdock/token")
 //!     .build()?;
-//! let remote = host.device("/job:worker/task:1/device:CPU:0")?;
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! That host has the device `/job:worker/task:1/device:CPU:0`, and connects when it is first used.
 //!
 //! Isolation contains faults. It is not a sandbox: a worker has all the rights of its host.
 

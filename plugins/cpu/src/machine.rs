@@ -87,6 +87,12 @@ impl<'a> Run<'a> {
         self.vectorised(work)
     }
 
+    /// Whichever of the two suits work that is shared out in tasks of this size.
+    #[inline(always)]
+    pub(crate) fn vectorised_for<const TASK: usize, T>(self, work: impl FnOnce() -> T) -> T {
+        if const { TASK == HEAVY } { self.widely_vectorised(work) } else { self.vectorised(work) }
+    }
+
     /// A new tensor, all of whose elements `fill` must set. It does not run for an empty one.
     #[inline]
     pub(crate) fn tensor<T: Pod>(

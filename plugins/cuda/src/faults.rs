@@ -176,8 +176,7 @@ impl Faults {
 impl Drop for Faults {
     fn drop(&mut self) {
         // SAFETY: the records are ours, and after the wait no kernel writes to them.
-        self.stream.release(|current| unsafe {
-            current.wait().and_then(|()| cuda!(cuMemFree_v2(self.records)))
-        });
+        self.stream
+            .release(|current| unsafe { current.wait().and(cuda!(cuMemFree_v2(self.records))) });
     }
 }

@@ -126,7 +126,7 @@ impl Memory {
         // SAFETY: the block is ours, and no later work uses it.
         unsafe {
             match self.pool.is_null() {
-                true => current.wait().and_then(|()| cuda!(cuMemFree_v2(address))),
+                true => current.wait().and(cuda!(cuMemFree_v2(address))),
                 false => cuda!(cuMemFreeAsync(address, current.stream())),
             }
         }

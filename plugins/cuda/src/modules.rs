@@ -139,9 +139,13 @@ impl Modules {
 impl Drop for Modules {
     fn drop(&mut self) {
         self.stream.release(|current| {
-            current.wait()?;
-            // SAFETY: they are ours, and after the wait none of their kernels is running.
-            self.modules.values().try_for_each(|module| unsafe { cuda!(cuModuleUnload(*module)) })
+            let waited = current.wait();
+            // SAFETY: they are ours, and after the wait none of their kernels is running. If that fails, the
+            // context and its work are lost.
+            self.modules
+                .values()
+                .try_for_each(|module| unsafe { cuda!(cuModuleUnload(*module)) })
+                .and(waited)
         });
     }
 }

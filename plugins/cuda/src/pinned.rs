@@ -49,9 +49,9 @@ impl Pinned {
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        // SAFETY: it is ours, and after the wait no copy is under way.
+        // SAFETY: it is ours, and after the wait no copy is under way. If that fails, the context and its work are lost.
         self.stream.release(|current| unsafe {
-            current.wait().and_then(|()| cuda!(cuMemFreeHost(self.start.cast())))
+            current.wait().and(cuda!(cuMemFreeHost(self.start.cast())))
         });
     }
 }

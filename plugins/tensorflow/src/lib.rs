@@ -5,8 +5,8 @@
 //! # fn main() -> plugdock::Result<()> {
 //! let host = plugdock::Host::new();
 //! // SAFETY: we trust this library as we do our own code.
-//! unsafe { plugdock_tensorflow::load(&host, "libtensorflow_io_gcs_filesystem.so")? };
-//! println!("{:?}", host.files().stat("gs://bucket/object")?);
+//! unsafe { plugdock_tensorflow::load(&host, "libdemo.so")? };
+//! println!("{:?}", host.files().stat("demo://host/file")?);
 //! # Ok(())
 //! # }
 //! ```

@@ -7,7 +7,7 @@ use std::os::unix::process::ExitStatusExt;
 
 pub(super) fn assert_conforms(mut command: Command, least: u64) {
     let report =
-        command.args(["--json", "--timeout", "300"]).arg(build::library("cloud")).finish().json();
+        command.args(["--json", "--timeout", "300s"]).arg(build::library("cloud")).finish().json();
     let failed: Vec<_> = report["cases"]
         .as_array()
         .unwrap()

@@ -17,7 +17,12 @@ fn symbols(libraries: &[PathBuf]) -> Facts {
             Scratch::new().script("", script).arg(library).succeeds(),
         );
         // A Rust library also exports the C functions of its dependencies, which are no promise.
-listed.text().lines().filter(|line| line.contains("plugdock") || line.starts_with("TF_")).map(|line| format!("{name} {line}")).collect::<Vec<_>>()
+        listed
+            .text()
+            .lines()
+            .filter(|line| line.contains("plugdock") || line.starts_with("TF_"))
+            .map(|line| format!("{name} {line}"))
+            .collect::<Vec<_>>()
     };
     libraries.iter().flat_map(of).collect()
 }
@@ -88,7 +93,7 @@ fn the_flags_are_kept() {
 }
 
 fn add_shape(facts: &mut Facts, path: &str, value: &Value) {
- facts.insert(format!("{path} is present"));
+    facts.insert(format!("{path} is present"));
     let kind = match value {
         Value::Null => return,
         Value::Bool(_) => "a bool",

@@ -51,7 +51,7 @@ fn facts(library: &Path) -> Facts {
         let name =
             unsafe { std::slice::from_raw_parts(layout.name.data, layout.name.len) }.escape_ascii();
         let (whole, fields) = fields_of(layout.fields).unwrap();
- let (package, version) = whole.package_and_version();
+        let (package, version) = whole.package_and_version();
         facts.insert(format!("{name} is in {package} {}", version.parsed().unwrap().major));
         facts.insert(format!("sizeof {name} >= {}", layout.size));
         for (index, field) in fields.into_iter().enumerate() {

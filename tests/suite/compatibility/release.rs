@@ -44,8 +44,7 @@ fn with_breaks(members: &[&str]) -> Variant {
 #[test]
 fn the_frozen_files_are_unchanged() {
     let verify = |directory: &Path| {
-        let script =
-            "cd \"$1\"; find 1.0 -type f | LC_ALL=C sort | xargs sha256sum | diff - checksums >&2";
+        let script = "cd \"$1\"; find [0-9]* -type f | LC_ALL=C sort | xargs sha256sum | diff - checksums >&2";
         Scratch::new().script("", script).arg(directory.join("tests/frozen")).finish()
     };
     verify(build::root()).expect(0, &[]);
@@ -56,9 +55,16 @@ fn the_frozen_files_are_unchanged() {
 
 #[test]
 #[cfg_attr(not(full), ignore = "needs the repository's history: cargo xtask test --full")]
-fn no_line_of_the_frozen_files_or_the_facts_is_gone() {
+fn no_checksum_and_no_fact_is_gone() {
     let mut git = std::process::Command::new("git");
-    git.args(["diff", "--numstat", RELEASE.trim(), "--", "tests/frozen/1.0", "tests/frozen/facts"]);
+    git.args([
+        "diff",
+        "--numstat",
+        RELEASE.trim(),
+        "--",
+        "tests/frozen/checksums",
+        "tests/frozen/facts",
+    ]);
     let changes = git.current_dir(build::root()).succeeds().text();
     assert!(changes.lines().all(|line| line.split('\t').nth(1) == Some("0")), "{changes}");
 }

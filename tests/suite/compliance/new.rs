@@ -1,18 +1,14 @@
-//! `plugdock new`, by the commands in each project's README.
+//! `plugdock new`, by the commands in the manual and in each project's README.
 
 use crate::support::*;
 
 #[test]
 fn a_rust_project_builds_and_passes_as_it_stands() {
     let scratch = Scratch::new();
-    assert_mentions(
-        &scratch.plugdock("new filesystem my-store").succeeds().text(),
-        &["my-store://", "cargo test"],
-    );
-    let cargo = |task| build::outside_cargo(&scratch.path("my-store")).arg(task).succeeds();
-    assert_mentions(&cargo("test").text(), &["conforms ... ok"]);
-    assert!(!cargo("build").stderr.contains("warning"));
-    scratch.plugdock("check").arg(build::outside_target().join("debug/libmy_store.so")).succeeds();
+    let outcome = shell_with_cargo(&scratch, &snippets("plugins.md", "sh")[0]).succeeds();
+    assert_mentions(&outcome.text(), &["my-store://", "cargo test", "conforms ... ok", "PASS"]);
+    assert!(!outcome.stderr.contains("warning"));
+    std::fs::remove_dir_all(scratch.path("my-store/target")).unwrap();
     assert!(
         !scratch.tree("my-store").concat().contains(build::root().to_str().unwrap()),
         "it refers to our checkout"
@@ -35,17 +31,9 @@ fn a_c_project_builds_and_passes_as_it_stands() {
 #[test]
 fn a_rust_device_builds_and_passes_as_it_stands() {
     let scratch = Scratch::new();
-    assert_mentions(
-        &scratch.plugdock("new device my-chip").succeeds().text(),
-        &["my_chip:0", "cargo test"],
-    );
-    let cargo = |task| build::outside_cargo(&scratch.path("my-chip")).arg(task).succeeds();
-    assert_mentions(&cargo("test").text(), &["conforms ... ok"]);
-    assert!(!cargo("build").stderr.contains("warning"));
-    let checked = scratch
-        .plugdock("check -v")
-        .arg(build::outside_target().join("debug/libmy_chip.so"))
-        .succeeds();
+    let checked = shell_with_cargo(&scratch, &snippets("plugins.md", "sh")[2]).succeeds();
+    assert_mentions(&checked.text(), &["my_chip:0", "cargo test", "conforms ... ok"]);
+    assert!(!checked.stderr.contains("warning"));
     assert_mentions(
         &checked.text(),
         &["passed op/MatMul", "passed order/chain", "passed memory/after-ops", "skipped op/Add"],

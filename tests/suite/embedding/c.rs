@@ -1,6 +1,5 @@
 //! `libplugdock`, as a staged tree has it.
 
-use super::{shell, snippets};
 use crate::support::build::tree;
 use crate::support::*;
 use std::path::Path;

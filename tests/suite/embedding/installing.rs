@@ -1,6 +1,6 @@
 //! Each way to install plugdock, outside the checkout. Those that use git take the latest commit.
 
-use super::{c, snippets};
+use super::c;
 use crate::support::*;
 use std::process::Command;
 

@@ -1,6 +1,5 @@
 //! The Python package. Its own tests are in `host/python/tests`.
 
-use super::snippets;
 use crate::cloud::minio;
 use crate::support::*;
 use plugdock_test_servers::{Proxy, S3_KEY, S3_SECRET};

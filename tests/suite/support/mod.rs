@@ -3,6 +3,9 @@
 pub mod build;
 pub mod command;
 pub mod fixture;
+mod logs;
+mod manual;
+mod process;
 pub mod saved;
 pub mod scratch;
 pub mod variant;
@@ -10,13 +13,14 @@ pub mod veil;
 
 pub use command::{Finish, Outcome};
 pub use fixture::Fixture;
+pub use logs::logs_of;
+pub use manual::{shell, shell_with_cargo, snippets};
+pub use process::{in_forked_child, is_alone, is_alone_under};
 pub use scratch::Scratch;
 
 use plugdock::{Code, Host, HostBuilder, PluginInfo, Result};
 use std::fmt::Debug;
-use std::io::Write;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
 
 pub const VALGRIND: &str = "valgrind --quiet --error-exitcode=9 --leak-check=full --show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect";
 
@@ -74,27 +78,6 @@ pub fn eventually(what: &str, mut has_happened: impl FnMut() -> bool) {
     }
 }
 
-/// Runs the calling test again, alone in a process that `prepare` has set up. Gives true only there.
-pub fn is_alone(prepare: impl FnOnce(&mut std::process::Command)) -> bool {
-    is_alone_under(&[], prepare)
-}
-
-/// The same, started by another program.
-pub fn is_alone_under(launcher: &[&str], prepare: impl FnOnce(&mut std::process::Command)) -> bool {
-    if std::env::var_os(build::PREBUILT).is_some() {
-        return true;
-    }
-    let mut command = std::process::Command::new("env");
-    command.args(launcher).arg(std::env::current_exe().unwrap());
-    command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
-    prepare(command.env(build::PREBUILT, build::directory()));
-    let outcome = command.succeeds();
-    assert_mentions(&outcome.text(), &["1 passed"]);
-    // Past the test harness's capture, as it was there.
-    std::io::stderr().write_all(outcome.stderr.as_bytes()).unwrap();
-    false
-}
-
 /// The cases of a report of `plugdock check --json` that ended so.
 pub fn cases<'a>(report: &'a serde_json::Value, outcome: &str) -> Vec<&'a serde_json::Value> {
     report["cases"].as_array().unwrap().iter().filter(|case| case["outcome"] == outcome).collect()
@@ -134,49 +117,6 @@ pub fn noise(len: usize) -> Vec<u8> {
     words.for_each(|word| bytes.extend_from_slice(&word.to_be_bytes()));
     bytes.truncate(len);
     bytes
-}
-
-/// Runs `work` in a forked child, which must neither panic nor hang.
-pub fn in_forked_child(work: impl FnOnce()) {
-    // SAFETY: the child only runs `work` and exits, and glibc's allocator survives a fork.
-    unsafe {
-        let (child, mut status) = (libc::fork(), -1);
-        assert!(child >= 0, "cannot fork");
-        if child == 0 {
-            libc::alarm(60);
-            libc::_exit(
-                std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).is_err().into(),
-            );
-        }
-        libc::waitpid(child, &mut status, 0);
-        assert_eq!(status, 0, "the child failed");
-    }
-}
-
-/// What this thread logs during `work`.
-pub fn logs_of(work: impl FnOnce()) -> String {
-    #[derive(Clone, Default)]
-    struct Lines(Arc<Mutex<Vec<u8>>>);
-    impl Write for Lines {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0.lock().unwrap().write(bytes)
-        }
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
-        }
-    }
-    // With only one subscriber alive, tracing would let another thread decide that a line is unwanted.
-    static BYSTANDER: std::sync::OnceLock<tracing::Dispatch> = std::sync::OnceLock::new();
-    BYSTANDER.get_or_init(|| {
-        tracing::Dispatch::new(tracing_subscriber::fmt().with_writer(std::io::sink).finish())
-    });
-    let lines = Lines::default();
-    let writer = lines.clone();
-    tracing::subscriber::with_default(
-        tracing_subscriber::fmt().with_writer(move || writer.clone()).finish(),
-        work,
-    );
-    String::from_utf8(lines.0.lock().unwrap().clone()).unwrap()
 }
 
 /// The same cases on every run.

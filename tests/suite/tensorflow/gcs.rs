@@ -127,3 +127,16 @@ fn check_passes_what_works_and_reports_its_crash() {
     assert_mentions(&passed, &["read/whole/1\"", "read/whole/4097"]);
     assert_mentions(&failed, &["crashed with signal"]);
 }
+
+#[test]
+#[cfg_attr(
+    not(all(has_python, has_mounts)),
+    ignore = "needs `unshare`, and what cargo xtask test installs"
+)]
+fn the_guides_command_runs() {
+    let Some(rig) = Rig::start() else { return };
+    std::fs::copy(library(), rig.scratch.path(format!("lib{PLUGIN}.so"))).unwrap();
+    let mut command = shell(&rig.scratch, &snippets("tensorflow.md", "sh").concat());
+    command.env("CLOUD_STORAGE_EMULATOR_ENDPOINT", rig.gcs.server.url()).envs(CACHE);
+    assert_mentions(&command.succeeds().text(), &["folder"]);
+}

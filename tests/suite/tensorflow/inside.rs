@@ -3,7 +3,6 @@
 use super::demo;
 use crate::cloud::minio;
 use crate::embedding::python::{package_in, with_s3};
-use crate::embedding::snippets;
 use crate::support::*;
 use std::path::{Path, PathBuf};
 

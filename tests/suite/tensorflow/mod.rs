@@ -8,7 +8,7 @@ use crate::support::*;
 use std::path::PathBuf;
 
 /// `fixtures/tensorflow_plugin.c`, as `libdemo.so` in the scratch directory.
-fn demo(scratch: &Scratch, flags: &[&str]) -> PathBuf {
+pub fn demo(scratch: &Scratch, flags: &[&str]) -> PathBuf {
     let source = build::root().join("tests/fixtures/tensorflow_plugin.c");
     build::compiler("c")
         .arg(source)

@@ -144,8 +144,15 @@ unsafe fn path<'a>(text: Str) -> Result<Path<'a>> {
 #[inline(always)]
 unsafe fn give_metadata(out: *mut abi::Metadata, result: Result<Metadata>) -> Result<()> {
     match result {
-        // SAFETY: `out` is valid during the call.
-        Ok(ref metadata) => unsafe { ffi::write(out, &metadata.0) },
+        // SAFETY: `out` is valid during the call, and starts with its size.
+        Ok(ref metadata) => unsafe {
+            let is_usable = !out.is_null() && out.is_aligned();
+            if is_usable && out.cast::<usize>().read() == size_of::<abi::Metadata>() {
+                out.write(metadata.by_fields().0);
+                return Ok(());
+            }
+            ffi::write(out, &metadata.0)
+        },
         Err(error) => Err(error),
     }
 }

@@ -106,6 +106,21 @@ impl ForeignFilesystem {
         (&self.0.table, self.0.handle.0)
     }
 
+    /// As [`Filesystem::stat`], with `blame` applied to an error. Mapping the result would copy it once more.
+    #[inline(always)]
+    pub fn stat_or(
+        &self,
+        call: &Call,
+        path: Path,
+        blame: impl FnOnce(Error) -> Error,
+    ) -> Result<Metadata> {
+        let mut metadata = Metadata(abi::Metadata::EMPTY);
+        match call!(self.stat(call, raw(path), &mut metadata.0)).and_then(|()| metadata.check()) {
+            Ok(()) => Ok(metadata.by_fields()),
+            Err(error) => Err(blame(error)),
+        }
+    }
+
     /// As [`Filesystem::open`], without the box that would cost every read a call.
     pub fn open_reader(&self, call: &Call, path: Path) -> Result<ForeignReader> {
         let mut reader = null_mut();
@@ -121,9 +136,7 @@ impl Filesystem for ForeignFilesystem {
 
     #[inline]
     fn stat(&self, call: &Call, path: Path) -> Result<Metadata> {
-        let mut metadata = Metadata(abi::Metadata::EMPTY);
-        call!(self.stat(call, raw(path), &mut metadata.0))?;
-        metadata.check().map(|()| metadata)
+        self.stat_or(call, path, |error| error)
     }
 
     fn open(&self, call: &Call, path: Path) -> Result<Box<dyn Reader>> {

@@ -17,9 +17,12 @@ const UNKNOWN_FLAG: u32 = 1 << 30;
 const FLAG_RULE: &str =
     "A flag, a mode or a field that the plugin does not know is Unimplemented, and nothing is done";
 
+/// So many words that not even a plugin which is newer than this suite knows the last.
+const LATER: usize = 512;
+
 /// A struct as a later host would pass it.
 #[repr(C)]
-struct Longer<T>(T, [u64; 4]);
+struct Longer<T>(T, [u64; LATER]);
 
 fn text(uri: &Uri) -> Str {
     Str::new(uri.path().as_bytes())
@@ -81,7 +84,7 @@ fn refuses_options(
 ) -> Verdict {
     lab.put("file", b"kept")?;
     let (instance, uri, mut options) =
-        (lab.raw()?, lab.at("file"), Longer(abi::WriteOptions::EMPTY, [0; 4]));
+        (lab.raw()?, lab.at("file"), Longer(abi::WriteOptions::EMPTY, [0; LATER]));
     (options.0.struct_size, options.0.mode) = (size_of_val(&options), abi::WRITE_TRUNCATE);
     change(&mut options);
     let (table, handle) = instance.as_raw();
@@ -137,14 +140,16 @@ pub(super) fn add(cases: &mut Cases) {
         ANY,
         "A callee accepts a longer struct, and leaves the fields that it does not know absent",
         |lab| {
-            let (uri, mut metadata) = (lab.sized(1)?.0, Longer(abi::Metadata::EMPTY, [0; 4]));
+            let (uri, mut metadata) = (lab.sized(1)?.0, Longer(abi::Metadata::EMPTY, [0; LATER]));
             metadata.0.struct_size = size_of_val(&metadata);
             // SAFETY: it is as long as it says.
             gives("stat", unsafe { stat(lab, text(&uri), (&raw mut metadata).cast()) }?, abi::OK)?;
+            let is_newer = lab.raw()?.as_raw().0.api > abi::FILESYSTEM_API;
+            let unknown = &metadata.1[if is_newer { LATER / 2 } else { 0 }..];
             equal(
-                "the kind and the later fields",
-                (metadata.0.kind, metadata.1),
-                (abi::KIND_FILE, [0; 4]),
+                "the kind, and how many of the later fields are set,",
+                (metadata.0.kind, unknown.iter().filter(|word| **word != 0).count()),
+                (abi::KIND_FILE, 0),
             )
         },
     );
@@ -191,10 +196,10 @@ pub(super) fn add(cases: &mut Cases) {
         )
     });
     cases.add("abi/unknown-write-mode", WRITE, FLAG_RULE, |lab| {
-        refuses_options(lab, "an unknown mode", |options| options.0.mode = 99)
+        refuses_options(lab, "an unknown mode", |options| options.0.mode = UNKNOWN_FLAG)
     });
     cases.add("abi/unknown-write-option", WRITE, FLAG_RULE, |lab| {
-        refuses_options(lab, "an unknown field that is set", |options| options.1[2] = 1)
+        refuses_options(lab, "an unknown field that is set", |options| options.1[LATER - 1] = 1)
     });
     cases.add("abi/unknown-rename-flag", WRITE | Capabilities::RENAME, FLAG_RULE, |lab| {
         refuses_flag(lab, |table| table.rename)

@@ -15,7 +15,10 @@ type Project = Vec<(String, String)>;
 pub(super) fn run(kind: ProjectKind, name: &str, language: Language) -> Result<()> {
     let is_allowed =
         |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
-    let taken = if matches!(kind, ProjectKind::Device) { "cpu" } else { "file" };
+    let taken: &[_] = match kind {
+        ProjectKind::Device => &["cpu", "job", "replica", "task", "device"],
+        ProjectKind::Filesystem => &["file"],
+    };
     if name.len() > 64
         || !name.starts_with(|first: char| first.is_ascii_lowercase())
         || !name.bytes().all(is_allowed)
@@ -23,10 +26,8 @@ pub(super) fn run(kind: ProjectKind, name: &str, language: Language) -> Result<(
         wrong_usage(
             "a name starts with a lower-case letter, goes on with those, digits, `-` or `_`, and has at most 64 characters",
         );
-    } else if name == taken || name.starts_with("plugdock") {
-        wrong_usage(&format!(
-            "the name `{taken}`, and names that start with `plugdock`, are taken"
-        ));
+    } else if taken.contains(&name) || name.starts_with("plugdock") {
+        wrong_usage(&format!("the name `{name}` is taken"));
     }
     let names = Names { kind, plugin: name.replace('-', "_"), scheme: name.replace('_', "-") };
     let (project, test) = match language {

@@ -97,7 +97,19 @@ impl Files {
     }
 
     /// Describes a file or a directory.
+    #[inline]
     pub fn stat(&self, uri: impl AsUri) -> Result<Metadata> {
+        match Mount::known(&self.host, &uri).filter(|_| !self.is_watched()) {
+            Some((mount, path)) => mount.fs.stat_or(&Call::new(), Path::new(path), |error| {
+                mount.at(&Call::new(), path).failed("stat", error)
+            }),
+            None => self.stat_in_full(&uri),
+        }
+    }
+
+    /// Kept apart, so that the plain call is small enough to be inlined.
+    #[inline(never)]
+    fn stat_in_full(&self, uri: impl AsUri) -> Result<Metadata> {
         self.at(uri, |path| path.stat())
     }
 

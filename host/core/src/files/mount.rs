@@ -61,6 +61,17 @@ impl Mount {
         Location { mount: self, call, path: Path::new(path) }
     }
 
+    /// As `resolve`, for the usual case: a path that needs no change, in an instance that has been used before.
+    #[inline(always)]
+    pub(super) fn known<'h, 'u>(
+        host: &'h Host,
+        uri: &'u impl AsUri,
+    ) -> Option<(&'h Self, &'u [u8])> {
+        let (scheme, path) = uri.uri_parts();
+        let mount = host.known_mounts()?.find(scheme.unwrap_or("file"))?;
+        (!path.is_empty() && mount.is_local == scheme.is_none()).then_some((mount, path))
+    }
+
     /// The instance that serves `uri`, and the path within it.
     #[inline]
     pub(super) fn resolve<'h, 'u>(

@@ -67,7 +67,7 @@ fn softmax_along<T: Float>(run: Run, input: &Tensor, axis: usize, is_log: bool) 
     let values = elements::<T>(&rows)?;
     let result = run.tensor(rows.spec(), |output: &mut [T]| {
         run.chunks(output, whole_rows(HEAVY, len), &|start, output| {
-            run.vectorised(
+            run.widely_vectorised(
                 #[inline(always)]
                 || {
                     for (output, values) in

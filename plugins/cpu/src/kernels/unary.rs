@@ -10,15 +10,14 @@ use num_complex::Complex32;
 use plugdock_sdk::{DType, OpRequest, Result};
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
-fn mapping<In: Pod + Sync, Out: Pod + Send>(
-    task: usize,
+fn mapping<const TASK: usize, In: Pod + Sync, Out: Pod + Send>(
     map: impl Fn(In) -> Out + Copy + Send + Sync + 'static,
 ) -> Result<Kernel> {
     filling(move |run, inputs, _, output: &mut [Out]| {
         let values = elements::<In>(&inputs[0])?;
-        run.chunks(output, task, &|start, output| {
+        run.chunks(output, TASK, &|start, output| {
             let values = &values[start..];
-            run.vectorised(
+            run.vectorised_for::<TASK, _>(
                 #[inline(always)]
                 move || {
                     for (out, value) in output.iter_mut().zip(values) {
@@ -37,8 +36,7 @@ macro_rules! unary {
         with_type!(
             $T = $request.dtypes()[0],
             $group,
-            mapping(
-                $task,
+            mapping::<$task, _, _>(
                 #[inline(always)]
                 move |$x: $T| $body
             )
@@ -63,7 +61,7 @@ pub(super) fn abs(request: &OpRequest) -> Result<Kernel> {
 
 pub(super) fn conj(request: &OpRequest) -> Result<Kernel> {
     match request.dtypes()[0] {
-        DType::COMPLEX64 => mapping(LIGHT, |x: Complex32| x.conj()),
+        DType::COMPLEX64 => mapping::<LIGHT, _, _>(|x: Complex32| x.conj()),
         _ => giving(|_, inputs, _| Ok(inputs[0].clone())),
     }
 }

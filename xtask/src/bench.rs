@@ -1,0 +1,48 @@
+//! Building the benchmarks and installing their peers.
+
+use crate::shell::{self, Run, cargo};
+use crate::{dist, python, servers, wheel};
+use anyhow::Result;
+use std::ffi::OsString;
+use std::process::Command;
+
+pub(crate) fn run(filters: &[OsString]) -> Result<()> {
+    let staged = dist::stage()?;
+    cargo(["build", "--release", "--locked", "-p", "plugdock-bench", "-p", "plugdock-null-plugin"])
+        .run()?;
+    let wants = |group: &str| {
+        let filter = filters.first().map(|filter| filter.to_string_lossy()).unwrap_or_default();
+        group.starts_with(&*filter) || filter.starts_with(group)
+    };
+    if wants("device") || wants("wire-minilm") || wants("scale") {
+        python::download_model(&python::environment()?.join("python"))?;
+    }
+    if wants("device-add") {
+        cargo([
+            "build",
+            "--release",
+            "--locked",
+            "--manifest-path",
+            "benches/candle/Cargo.toml",
+            "--target-dir",
+        ])
+        .arg(shell::target()?.join("candle"))
+        .run()?;
+    }
+    if wants("python") || wants("scale-remote") {
+        wheel::install_for_benchmarks()?;
+        servers::minio()?;
+    }
+    if wants("tensorflow") || wants("scale-remote") {
+        python::environment()?;
+        servers::minio()?;
+    }
+    if wants("cloud") {
+        python::peers()?;
+        anyhow::ensure!(
+            servers::minio()? && servers::s5cmd()?,
+            "the cloud benchmarks need micromamba"
+        );
+    }
+    Command::new(shell::target()?.join("release/plugdock-bench")).arg(staged).args(filters).run()
+}
