@@ -9,6 +9,7 @@ use crate::row::{Row, duration};
 use crate::{Bench, MIB, python};
 use anyhow::Result;
 use std::fs;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -25,7 +26,8 @@ fn scaled(
     let measure = |factor| -> Result<(f64, f64)> {
         let (mut command, printed) = (command(factor)?, bench.path("printed"));
         seconds(Command::new("sync").arg("--file-system").arg(bench.path("")))?;
-        let times_itself = !command.get_program().to_string_lossy().ends_with("/plugdock");
+        let program = Path::new(command.get_program());
+        let times_itself = !program.ends_with("plugdock") && !program.ends_with("cp");
         command.stdout(if times_itself {
             fs::File::create(&printed)?.into()
         } else {
@@ -84,6 +86,13 @@ pub(crate) fn local(bench: &Bench) -> Result<()> {
     scaled(bench, "Copy 1 GiB", 32.0, |factor| {
         write_blocks(&bench.path(format!("large{factor}")), (0..factor * 1024 * MIB).step_by(MIB))?;
         copy(format!("large{factor}"))
+    })?;
+    scaled(bench, "The same by `cp`", 32.0, |factor| {
+        let target = bench.path(format!("large{factor}.copy"));
+        fs::remove_file(&target)?;
+        let mut command = Command::new("cp");
+        command.args([bench.path(format!("large{factor}")), target]);
+        Ok(command)
     })
 }
 

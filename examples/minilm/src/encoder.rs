@@ -70,8 +70,7 @@ impl Layer {
         })
     }
 
-    /// `x` has a row for each token of each sentence.
-    fn apply(
+    fn attend(
         &self,
         x: &Floats,
         [sentences, len]: [i64; 2],
@@ -87,8 +86,12 @@ impl Layer {
         }
         let attended = scores.softmax(-1)?.matmul(&heads(&self.value, &[0, 2, 1, 3])?)?;
         drop(scores);
-        let attended = attended.transpose(&[0, 2, 1, 3])?.reshape(&[sentences * len, -1])?;
-        let x = self.mix_norm.normalize(&self.mix.project(&attended)?.add(x)?)?;
+        self.mix.project(&attended.transpose(&[0, 2, 1, 3])?.reshape(&[sentences * len, -1])?)
+    }
+
+    /// `x` has a row for each token of each sentence.
+    fn apply(&self, x: &Floats, sizes: [i64; 2], padding: Option<&Floats>) -> Result<Floats> {
+        let x = self.mix_norm.normalize(&self.attend(x, sizes, padding)?.add(x)?)?;
         self.output_norm.normalize(&self.narrow.project(&self.widen.project(&x)?.gelu()?)?.add(&x)?)
     }
 }
