@@ -131,3 +131,18 @@ fn a_creation_whose_answer_was_lost_is_not_reported_as_somebody_elses() {
     assert_ne!(writer.commit().err().map(|error| error.code()), Some(Code::AlreadyExists));
     assert_eq!(*rig.store.content("a"), b"ours");
 }
+
+#[test]
+fn a_move_whose_upload_is_in_doubt_says_so_and_keeps_its_source() {
+    let (rig, scratch, content, mut is_first) = (Rig::new(), Scratch::new(), noise(6 * MIB), true);
+    rig.proxy.inject(move |head| {
+        let is_completion = head.method == "POST" && head.query("uploadId").is_some();
+        (is_completion && std::mem::take(&mut is_first)).then_some(Fault::LoseAnswer)
+    });
+    scratch.write("a", &content);
+    let files = rig.files(&[("part_size", "5MiB")]);
+    let error = files.move_path(scratch.path("a"), "gs://bucket/a").unwrap_err();
+    assert_eq!(error.code(), Code::Unavailable, "{error}");
+    assert_mentions(&error.to_string(), &["may have been written"]);
+    assert!(scratch.read("a") == content && *rig.store.content("a") == content);
+}

@@ -82,7 +82,7 @@ fn a_rust_plugin_that_was_built_at_the_release_passes() {
 #[cfg_attr(not(full), ignore = "slow: cargo xtask test --full")]
 fn the_rust_programs_stop_building_after_a_break() {
     let variant = with_breaks(&["tests/frozen/1.0/plugin", "tests/frozen/1.0/embedder"]);
-    variant.cargo(&["check", "--keep-going"], &[]).expect(101, &["`secret`", "`named_device`"]);
+    variant.cargo(&["check", "--keep-going"], &[]).expect(101, &[".secret()", "`named_device`"]);
 }
 
 fn semver_checks(source: &Path, baseline: &Scratch, packages: &[&str]) -> Outcome {

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use plugdock::eager::{Executor, Tensor};
-use plugdock::{Files, Host, Result};
+use plugdock::{Code, Files, Host, Result};
 use plugdock_test_servers::{Fault, Gcs, Proxy, Response};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -78,7 +78,7 @@ fn work(endpoint: &str, length: Duration) -> Vec<[usize; 3]> {
         ("gs.retries", "12"),
     ];
     let (host, scratch) = (host_loading(&["cloud", "logging", "pair"], &options), Scratch::new());
-    let (noise, steps) = (noise(12 << 20), AtomicU64::new(0));
+    let (noise, steps, given_up) = (noise(12 << 20), AtomicU64::new(0), AtomicU64::new(0));
     let run_round = |round: u32| {
         let end = Instant::now() + length / ROUNDS;
         std::thread::scope(|scope| {
@@ -89,14 +89,19 @@ fn work(endpoint: &str, length: Duration) -> Vec<[usize; 3]> {
                     places.concat().try_into().unwrap(),
                     fastrand::Rng::with_seed(u64::from(round) * THREADS + thread),
                 );
-                let (mut worker, steps) = (
+                let (mut worker, steps, given_up) = (
                     Worker { host: &host, files: host.files(), random, places, noise: &noise },
                     &steps,
+                    &given_up,
                 );
                 scope.spawn(move || {
                     while Instant::now() < end {
-                        worker.step().unwrap();
-                        steps.fetch_add(1, Relaxed);
+                        let tally = match worker.step() {
+                            // Three stalls in a row, or a write in doubt.
+                            Err(error) if error.code() == Code::Unavailable => given_up,
+                            outcome => outcome.map(|()| steps).unwrap(),
+                        };
+                        tally.fetch_add(1, Relaxed);
                     }
                 });
             }
@@ -115,8 +120,10 @@ fn work(endpoint: &str, length: Duration) -> Vec<[usize; 3]> {
         .find(|(name, _)| name == "retries")
         .unwrap()
         .1;
-    eprintln!("{steps:?} steps, {retries} retries; MiB, descriptors and threads: {footprints:?}");
-    assert!(retries > 0);
+    eprintln!(
+        "{steps:?} steps, {given_up:?} given up, {retries} retries; MiB, descriptors and threads: {footprints:?}"
+    );
+    assert!(retries > 0 && given_up.into_inner() <= 1 + steps.into_inner() / 200);
     footprints
 }
 

@@ -96,6 +96,9 @@ impl Transport {
                 Ok(response) if is_in_doubt && status::is_refused_creation(request, &response) => {
                     return Err(Code::Unavailable.because("the object exists now, but an answer was lost, so this write may be what made it"));
                 }
+                Ok(response) if is_in_doubt && status::is_vanished_upload(request, &response) => {
+                    return Err(Code::Unavailable.because("the answer to the upload's last request was lost, so the object may have been written, whole"));
+                }
                 Ok(response) => match status::passing_failure(&response) {
                     Some(failure) => failure,
                     None => return Ok(response),

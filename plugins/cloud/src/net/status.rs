@@ -3,7 +3,7 @@
 use super::{Body, Failure};
 use http::{Method, Request, Response, header};
 use opendal::Buffer;
-use opendal::raw::Operation;
+use opendal::raw::{Operation, ServiceOperation};
 use plugdock_sdk::{Code, Error, Result};
 use std::time::Duration;
 
@@ -74,6 +74,12 @@ pub(super) fn is_refused_creation(request: &Request<Buffer>, response: &Response
         || query.contains("upload_id=");
     let exists = reason(response).is_some_and(|reason| reason == "BlobAlreadyExists");
     is_conditional && (response.status() == 412 || exists)
+}
+
+/// A server may forget an upload once it is complete, and also does when somebody aborts it.
+pub(super) fn is_vanished_upload(request: &Request<Buffer>, response: &Response<Body>) -> bool {
+    request.extensions().get() == Some(&ServiceOperation("CompleteMultipartUpload"))
+        && response.status() == 404
 }
 
 /// Passes on the answers that the caller knows how to read, and turns the others into errors.

@@ -12,7 +12,7 @@ use crate::store::Bucket;
 use bytes::Bytes;
 use opendal::Buffer;
 use opendal::raw::oio::{self, Write};
-use plugdock_sdk::{Call, Durability, Result, Writer};
+use plugdock_sdk::{Call, Code, Durability, Result, Writer};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -210,6 +210,9 @@ impl Writer for Upload {
         let Some(mut writer) = self.writer.take() else { return Ok(()) };
         let aborted =
             self.session.wait(&Call::new(), async { writer.abort().await.map_err(from_client) });
+        if aborted.as_ref().is_err_and(|error| error.code() == Code::NotFound) {
+            return Ok(());
+        }
         aborted.inspect_err(|error| {
             let warning = format_args!(
                 "the parts of the upload to {} are left on the server: {error}",
