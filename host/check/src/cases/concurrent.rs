@@ -180,7 +180,13 @@ fn always_whole(lab: &Lab, replace: impl Fn(&[u8]) -> plugdock::Result<()> + Syn
 
 fn one_winner(lab: &Lab, name: &str) -> Verdict {
     let won: [AtomicBool; THREADS] = Default::default();
-    together(THREADS, |thread| match lab.write(name, WriteMode::CreateNew, &[thread as u8]) {
+    let create = |thread| lab.write(name, WriteMode::CreateNew, &[thread as u8]);
+    // A server may hang up on a loser, who then cannot know that it lost.
+    let settle = |thread| match create(thread) {
+        Err(error) if error.code() == Code::Unavailable => create(thread),
+        result => result,
+    };
+    together(THREADS, |thread| match settle(thread) {
         Err(error) if error.code() == Code::AlreadyExists => Ok(()),
         result => Ok(result.map(|()| won[thread].store(true, Relaxed))?),
     })?;
