@@ -14,8 +14,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-pub(crate) const POLL: Duration = Duration::from_micros(500);
-
 /// Dropping it ends the child.
 pub(crate) struct Child {
     pid: Option<libc::pid_t>,
@@ -98,11 +96,16 @@ impl Child {
         Some(Err(failure("the process to finish", happened + &last_words)))
     }
 
+    /// How long to leave it before the next poll. Most cases are quick, and a slow one needs the processor.
+    pub(crate) fn pause(&self) -> Duration {
+        (self.started.elapsed() / 16).clamp(Duration::from_micros(500), Duration::from_millis(20))
+    }
+
     pub(crate) fn wait(mut self) -> Verdict<u64> {
         loop {
             match self.poll() {
                 Some(verdict) => return verdict,
-                None => std::thread::sleep(POLL),
+                None => std::thread::sleep(self.pause()),
             }
         }
     }

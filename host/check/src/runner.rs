@@ -2,7 +2,7 @@
 
 use crate::case::{Case, Process};
 use crate::check::Check;
-use crate::child::{self, Child, caught};
+use crate::child::{Child, caught};
 use crate::devices::{self, DeviceCase, Rig};
 use crate::lab::Lab;
 use crate::report::{CaseResult, Outcome, Report};
@@ -180,7 +180,8 @@ impl Run<'_> {
                     .is_none()
             });
             let Some(case) = waiting.next_if(|_| running.len() < room) else {
-                std::thread::sleep(child::POLL);
+                let pause = running.iter().map(|(_, _, child)| child.pause()).min();
+                std::thread::sleep(pause.unwrap_or_default());
                 continue;
             };
             let (started, work) = (Instant::now(), &case.work);

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 
 /// The names of the cases that pass.
 fn passing(scratch: &Scratch, library: &str, line: &str) -> BTreeSet<String> {
+    // Some cases make tens of thousands of calls, and this build is not optimised.
     let report = scratch
-        .plugdock(&format!("check --json {line}"))
+        .plugdock(&format!("check --json --timeout 300s {line}"))
         .arg(build::library(library))
         .finish()
         .json();
@@ -53,7 +54,7 @@ fn a_device_that_wraps_another_passes_all_but_the_ops() {
 #[cfg_attr(not(full), ignore = "takes minutes: cargo xtask test --full")]
 fn wrappers_pass_with_what_they_wrap_in_a_second_worker() {
     for library in ["logging", "pair"] {
-        assert!(passing(&Scratch::new(), library, "--isolate --timeout 300s").len() >= 80);
+        assert!(passing(&Scratch::new(), library, "--isolate").len() >= 80);
     }
 }
 

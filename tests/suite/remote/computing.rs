@@ -13,7 +13,7 @@ fn the_whole_compliance_suite_passes_on_a_remote_device() {
     let scratch = Scratch::new();
     let task = serve(&scratch, "");
     let line = format!(
-        "check --json {} --device /job:worker/replica:0/task:0/device:CPU:0",
+        "check --json --timeout 300s {} --device /job:worker/replica:0/task:0/device:CPU:0",
         cluster(&task)
     );
     let report = scratch.plugdock(&line).arg(build::library("cpu")).finish().json();
