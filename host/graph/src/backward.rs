@@ -23,21 +23,17 @@ impl Graph {
     ) -> Result<Vec<Option<Value>>> {
         self.check_usable(ys.iter().chain(xs).chain(seeds.unwrap_or_default()).copied())?;
         self.all_or_nothing(prefix.unwrap_or("gradients"), prefix.is_some(), |graph| {
-            propagate(graph, ys, xs, seeds, |_| true)
+            propagate(graph, ys, xs, seeds)
         })
     }
 }
 
 /// The nodes that lead from `xs` to `ys`, in order, and the values that have a gradient on the way.
-pub(crate) fn between<'a>(
-    ys: &[&'a Value],
-    xs: &[&Value],
-    follows: impl Fn(&Value) -> bool,
-) -> (Vec<&'a Arc<Node>>, FxHashSet<Key>) {
+fn between<'a>(ys: &[&'a Value], xs: &[&Value]) -> (Vec<&'a Arc<Node>>, FxHashSet<Key>) {
     let mut dependent: FxHashSet<Key> =
         xs.iter().filter(|x| is_differentiable(x.spec().dtype)).map(|x| x.key()).collect();
     let earliest = dependent.iter().map(|(serial, _)| *serial).min().unwrap_or(u64::MAX);
-    let mut nodes = ancestors(ys, |value| value.node.serial > earliest && follows(value));
+    let mut nodes = ancestors(ys, |value| value.node.serial > earliest);
     nodes.retain(|node| {
         let depends = !matches!(node.kind, Kind::Beside(_))
             && node.inputs.iter().any(|input| dependent.contains(&input.key()));
@@ -49,16 +45,14 @@ pub(crate) fn between<'a>(
     (nodes, dependent)
 }
 
-/// It goes back through the values that `follows` accepts.
 pub(crate) fn propagate(
     graph: &Graph,
     ys: &[&Value],
     xs: &[&Value],
     seeds: Option<&[&Value]>,
-    follows: impl Fn(&Value) -> bool,
 ) -> Result<Vec<Option<Value>>> {
     check_seeds(ys, seeds)?;
-    let (nodes, dependent) = between(ys, xs, follows);
+    let (nodes, dependent) = between(ys, xs);
     let mut sums = FxHashMap::default();
     for (index, y) in ys.iter().enumerate().filter(|(_, y)| dependent.contains(&y.key())) {
         let seed = match seeds {

@@ -61,7 +61,7 @@ impl Tape {
             tensors.iter().map(|tensor| self.0.value(&values, tensor)).collect::<Vec<_>>()
         });
         let [ys, xs, given] = values.each_ref().map(|values| values.iter().collect::<Vec<_>>());
-        let gradients = propagate(&graph, &ys, &xs, seeds.map(|_| &*given), |_| true)?;
+        let gradients = propagate(&graph, &ys, &xs, seeds.map(|_| &*given))?;
         let plan = graph.prepare(&[], &gradients.iter().flatten().collect::<Vec<_>>())?;
         // A later tape must not take two gradients, or a gradient and a seed, for one tensor.
         let mut seen: FxHashSet<_> =

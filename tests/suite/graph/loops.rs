@@ -186,6 +186,40 @@ fn a_wrong_loop_is_refused_when_it_is_built() -> Result<()> {
 }
 
 #[test]
+fn an_op_without_a_gradient_matters_only_between_x_and_y_however_they_pass_through_loops()
+-> Result<()> {
+    let graph = Graph::new(&cpu().0);
+    let (x, zero) = (graph.placeholder(SCALAR)?, constant(&graph, 0.0));
+    // Values move from variable 3 down to 0, and pass the op between 2 and 1.
+    let shift = |body: &Graph, now: &[Value]| {
+        let unknown = body.add_declared(&Op::new("nobody.Knows"), &[&now[2]], &[SCALAR])?.remove(0);
+        Ok(vec![now[1].clone(), unknown, now[3].clone(), now[3].clone()])
+    };
+    let in_another = |body: &Graph, now: &[Value]| {
+        body.while_loop(&now.iter().collect::<Vec<_>>(), always, shift, Some(1))
+    };
+    for from in 0..4 {
+        let mut initial = [&zero; 4];
+        initial[from] = &x;
+        for last in [
+            graph.while_loop(&initial, always, shift, None)?,
+            graph.while_loop(&initial, always, in_another, None)?,
+        ] {
+            for (to, y) in last.iter().enumerate() {
+                let code =
+                    graph.add_gradients(&[y], &[&x], None, None).err().map(|error| error.code());
+                assert_eq!(
+                    code,
+                    (from >= 2 && to < 2).then_some(Code::Unimplemented),
+                    "{from} to {to}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn an_endless_loop_and_its_gradient_are_cancelled() -> Result<()> {
     struct Patience(AtomicUsize);
     impl Observer for Patience {

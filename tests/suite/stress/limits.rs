@@ -12,7 +12,7 @@ use std::os::unix::fs::FileExt;
 const MIB: usize = 1 << 20;
 
 /// True in the capped process. Its children inherit the caps.
-fn is_capped() -> bool {
+pub(super) fn is_capped() -> bool {
     is_alone_under(&["prlimit", "--data=400000000", "--cpu=20"], |_| ())
 }
 
@@ -203,6 +203,39 @@ fn of_tensors_ops_and_graphs() -> Result<()> {
         Code::ResourceExhausted,
         &["more than 32 deep"],
     );
+    Ok(())
+}
+
+/// These loops are within the limits. Work that grew faster than they do would use up the processor time.
+#[test]
+fn wide_and_deep_loops_are_differentiated_under_the_cap() -> Result<()> {
+    /// Each variable starts at a constant, so only a second iteration brings `x` to it.
+    fn deep(graph: &Graph, start: &Value, x: &Value, depth: usize) -> Result<Vec<Value>> {
+        let step = |body: &Graph, now: &[Value]| {
+            let inner =
+                if depth == 1 { x.clone() } else { deep(body, start, x, depth - 1)?.remove(0) };
+            body.add_all(&Op::new("Add"), &[&now[0], &inner])
+        };
+        graph.while_loop(&[start], is_negative, step, None)
+    }
+    fn is_negative(graph: &Graph, now: &[Value]) -> Result<Value> {
+        graph.add(&Op::new("Less"), &[&now[0], &graph.add(&Op::new("Neg"), &[&now[0]])?])
+    }
+    if !is_capped() {
+        return Ok(());
+    }
+    let (graph, scalar) = (Graph::new(&host_loading(&[], &[])), TensorSpec::new(DType::F32, &[]));
+    let (x, start) = (graph.placeholder(scalar)?, graph.placeholder(scalar)?);
+    let mut initial = vec![&start; 20_000];
+    initial[19_999] = &x;
+    let shift = |body: &Graph, now: &[Value]| {
+        now[1..].iter().chain(&now[..1]).map(|next| body.add(&Op::new("Neg"), &[next])).collect()
+    };
+    for last in
+        [graph.while_loop(&initial, is_negative, shift, None)?, deep(&graph, &start, &x, 32)?]
+    {
+        assert!(graph.add_gradients(&[&last[0]], &[&x], None, None)?[0].is_some());
+    }
     Ok(())
 }
 

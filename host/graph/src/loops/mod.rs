@@ -1,14 +1,16 @@
-//! While loops, and their gradients.
+//! While loops.
 
-use crate::backward::{between, propagate};
-use crate::node::{Kind, Node, Value, ancestors, specs};
-use crate::plan::evaluate;
-use crate::{Backward, Graph, Plan, Tape, invalid};
+mod flow;
+mod pullback;
+
+pub(crate) use pullback::Pullback;
+
+use crate::node::{Kind, Value, ancestors, specs};
+use crate::{Graph, Plan, invalid};
 use plugdock::eager::AnyTensor;
 use plugdock::sdk::Call;
-use plugdock::{DType, Host, Result, TensorSpec};
+use plugdock::{DType, Result, TensorSpec};
 use rustc_hash::FxHashSet;
-use std::sync::Arc;
 
 /// Its node's inputs are the variables, then what the condition and the body use of the graphs around them.
 pub(crate) struct Loop {
@@ -126,89 +128,5 @@ impl Loop {
             count += 1;
         }
         Ok(variables)
-    }
-
-    /// So that an op without a gradient is reported now, and not by a run.
-    fn check_differentiable(&self, backward: &Backward) -> Result<()> {
-        let (graph, inside) =
-            (&self.body_graph, |value: &Value| value.node.graph == self.body_graph.id());
-        let mut seeded: Vec<_> = backward.gradients().iter().map(Option::is_some).collect();
-        let mut wanted: Vec<_> =
-            (0..self.body_inputs.len()).map(|index| backward.wants(index)).collect();
-        // Both spread from one variable to another, with each iteration.
-        loop {
-            let (before, xs) =
-                ((seeded.clone(), wanted.clone()), chosen(&self.body_inputs, &wanted));
-            let mut found =
-                propagate(graph, &chosen(&self.body_results, &seeded), &xs, None, inside)?
-                    .into_iter();
-            let (_, dependent) = between(&refs(&self.body_results), &xs, inside);
-            for (index, result) in self.body_results.iter().enumerate() {
-                seeded[index] |= wanted[index] && found.next().flatten().is_some();
-                wanted[index] |= dependent.contains(&result.key());
-            }
-            if before.0 == seeded && before.1 == wanted {
-                return Ok(());
-            }
-        }
-    }
-}
-
-fn chosen<'a>(values: &'a [Value], choices: &[bool]) -> Vec<&'a Value> {
-    values
-        .iter()
-        .zip(choices)
-        .filter(|(_, is_chosen)| **is_chosen)
-        .map(|(value, _)| value)
-        .collect()
-}
-
-/// The gradient of a node whose ops are known only when it runs: a loop, or such a gradient. It runs that node
-/// again, on a tape. Its own node's inputs are that node's, then the gradients of the outputs that have one.
-pub(crate) struct Pullback {
-    of: Arc<Node>,
-    seeded: Vec<usize>,
-    wanted: Vec<usize>,
-}
-
-impl Pullback {
-    pub(crate) fn add(node: &Arc<Node>, backward: &Backward) -> Result<Vec<Option<Value>>> {
-        if let Kind::Loop(repeated) = &node.kind {
-            repeated.check_differentiable(backward)?;
-        }
-        let (seeds, count) = (backward.gradients(), node.inputs.len());
-        let seeded = (0..seeds.len()).filter(|index| seeds[*index].is_some()).collect();
-        let wanted: Vec<_> = (0..count).filter(|index| backward.wants(*index)).collect();
-        let outputs = specs(wanted.iter().map(|index| node.inputs[*index].spec()));
-        let inputs: Vec<_> = node.inputs.iter().chain(seeds.iter().flatten()).collect();
-        let kind = Kind::Pullback(Box::new(Self { of: node.clone(), seeded, wanted }));
-        let added = backward.graph().push("Pullback", kind, &inputs, outputs)?;
-        let mut values = added.values();
-        Ok((0..count).map(|index| backward.wants(index).then(|| values.next()).flatten()).collect())
-    }
-
-    pub(crate) fn run(
-        &self,
-        host: &Host,
-        call: &Call,
-        inputs: &[&AnyTensor],
-    ) -> Result<Vec<AnyTensor>> {
-        let (inputs, seeds) = inputs.split_at(self.of.inputs.len());
-        // One tensor may be given for several inputs, which have a gradient each.
-        let inputs: Vec<_> = inputs.iter().map(|input| input.alias()).collect();
-        let (tape, xs): (_, Vec<_>) =
-            (Tape::new(), self.wanted.iter().map(|index| &inputs[*index]).collect());
-        xs.iter().for_each(|x| tape.watch(x));
-        let (recording, mut outputs) = (tape.record(), vec![None; self.of.output_count()]);
-        evaluate(host, call, &self.of, &refs(&inputs), &mut outputs)?;
-        drop(recording);
-        let ys: Vec<_> = self.seeded.iter().filter_map(|index| outputs[*index].as_ref()).collect();
-        let gradients = tape.gradient_with(call, &ys, &xs, Some(seeds))?;
-        let zeros = |x: &AnyTensor| crate::rules::filled(x.spec(), 0.0).on(x.device()).run(&[]);
-        gradients
-            .into_iter()
-            .zip(xs)
-            .map(|(gradient, x)| gradient.map_or_else(|| zeros(x), Ok))
-            .collect()
     }
 }
