@@ -1,6 +1,6 @@
 //! Errors and the version.
 
-use crate::arguments::{answered, c_message};
+use super::arguments::{answered, c_message};
 use plugdock::sdk::abi;
 use plugdock::{Code, Result};
 use std::cell::{Cell, RefCell};

@@ -64,6 +64,14 @@ def test_logs_go_to_logging_at_the_level_of_the_moment(host, caplog, library):
     assert "loaded plugin memfs" in caplog.text
 
 
+def test_log_lines_past_the_limit_are_counted_and_dropped(host, caplog, library):
+    host.load(library("probe"))
+    host.stat("probe://flood")
+    assert len(caplog.messages) == 10_001
+    assert caplog.messages[-2].endswith("line 9999")
+    assert caplog.messages[-1].startswith("15000 log lines")
+
+
 def test_a_warning_shows_in_a_program_that_never_set_up_logging(library):
     code = f"import plugdock; h = plugdock.Host(plugins=[{str(library('matmul'))!r}])"
     assert "lacks Neg" in python(code + "; -h.tensor([1.0], 'matmul', dtype='f32')").stderr

@@ -19,6 +19,7 @@ impl Filesystem for Probe {
                     format_args!("a line from an instance\x1b[2J with {token}"),
                 );
             }
+            "flood" => (0..25_000).for_each(|index| log::warn!("line {index}")),
             "leak" => return Err(Code::Unauthenticated.because(format!("{token} was rejected"))),
             "wait" => loop {
                 call.check()?;

@@ -2,4 +2,5 @@
 
 mod c;
 mod installing;
+mod panics;
 pub mod python;

@@ -3,5 +3,6 @@
 mod limits;
 mod parsers;
 mod soak;
+mod spill;
 mod system_calls;
 mod valgrind;

@@ -106,6 +106,43 @@ fn a_later_api_is_loaded_with_a_note() {
 }
 
 #[test]
+fn the_65th_plugin_is_refused() {
+    let scratch = Scratch::new();
+    let library =
+        std::fs::read(demo(&scratch, &["-DON_INIT=scheme->name = text(\"name00\")"])).unwrap();
+    let at = library.windows(6).position(|bytes| bytes == b"name00").unwrap();
+    let flags: Vec<_> = (0..65)
+        .map(|index| {
+            let (name, mut copy) = (format!("name{index:02}"), library.clone());
+            copy[at..][..6].copy_from_slice(name.as_bytes());
+            scratch.write(format!("lib{name}.so"), copy);
+            format!("--tensorflow-plugin lib{name}.so")
+        })
+        .collect();
+    let cat = |count| scratch.plugdock(&format!("{} cat name63:///file", flags[..count].join(" ")));
+    assert_eq!(cat(64).succeeds().text(), "content");
+    cat(65).fails(&["libname64.so", "at most 64"]);
+}
+
+#[test]
+#[cfg_attr(not(has_tree), ignore = "needs the tree that cargo xtask test stages")]
+fn schemes_past_the_64th_are_left_out_with_a_message() {
+    let scratch = Scratch::with(&["file=text"]);
+    let names: Vec<_> = (0..1000).map(|index| format!("name{index}=file")).collect();
+    let read = scratch
+        .plugdock(&format!("cat {} --tensorflow-plugin", scratch.uri("name63", "file")))
+        .arg(build::tree().join("lib/libplugdock_for_tensorflow.so"))
+        .env("PLUGDOCK_TF_SCHEMES", names.join(","))
+        .succeeds();
+    assert_eq!(read.text(), "text");
+    assert!(
+        read.stderr.starts_with("plugdock: name64:// is left out, since at most 64"),
+        "{}",
+        read.stderr
+    );
+}
+
+#[test]
 fn it_is_loaded_only_when_it_is_named() {
     let scratch = Scratch::new();
     demo(&scratch, &[]);

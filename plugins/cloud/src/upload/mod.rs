@@ -5,7 +5,7 @@ mod spill;
 
 pub(crate) use spill::Spill;
 
-use crate::cache::{BLOCK, Lease, Purpose};
+use crate::cache::{BLOCK, Lease, Purpose, lock};
 use crate::net::from_client;
 use crate::session::Session;
 use crate::store::Bucket;

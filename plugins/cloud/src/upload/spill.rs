@@ -1,7 +1,7 @@
 //! Upload bytes beyond the budget, in one unlinked file: a file for each writer would run out of
 //! descriptors.
 
-use crate::cache::{BLOCK, lock};
+use super::{BLOCK, lock};
 use bytes::Bytes;
 use memmap2::{MmapOptions, MmapRaw};
 use plugdock_sdk::{Code, Error, Result};
