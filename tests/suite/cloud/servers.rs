@@ -37,10 +37,7 @@ fn s3_conforms() {
 }
 
 #[test]
-#[cfg_attr(
-    not(has_minio),
-    ignore = "needs MinIO, which `cargo xtask test` installs with micromamba"
-)]
+#[cfg_attr(not(all(full, has_minio)), ignore = "slow, and needs MinIO: cargo xtask test --full")]
 fn s3_conforms_in_a_worker() {
     let (scratch, line) = (Scratch::new(), "check --isolate --root s3://bucket/isolated");
     assert_conforms(command_with(&scratch, &s3_options(&minio().url()), line), 280);

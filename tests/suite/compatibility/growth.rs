@@ -99,6 +99,7 @@ fn next_release() -> Variant {
 }
 
 #[test]
+#[cfg_attr(not(full), ignore = "builds a second host: cargo xtask test --full")]
 fn old_plugins_pass_on_a_new_host_and_new_ones_on_this() {
     let (next, scratch) = (next_release(), Scratch::new());
     let on_the_new_host = |library: &Path| {

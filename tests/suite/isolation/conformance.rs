@@ -29,11 +29,25 @@ fn the_cpu_passes() {
     assert!(passing(&Scratch::new(), "cpu", "--isolate").len() >= 83);
 }
 
-#[test]
-fn a_filesystem_that_wraps_another_passes() {
+/// How many cases pass when the worker calls back into the host for each call.
+fn passing_as_a_wrapper(filter: &str) -> usize {
     let scratch = Scratch::with(&["root/"]);
-    let line = format!("-o plugin.mutants.isolate=true --root {}", scratch.uri("mutant", "root"));
-    assert!(passing(&scratch, "mutants", &line).len() >= 405);
+    let root = scratch.uri("mutant", "root");
+    let line = format!("-o plugin.mutants.isolate=true --root {root} {filter}");
+    passing(&scratch, "mutants", &line).len()
+}
+
+#[test]
+fn a_filesystem_that_wraps_another_passes_the_quick_groups() {
+    for group in ["read/", "status/", "list/", "copy/", "links/", "metadata/"] {
+        assert!(passing_as_a_wrapper(&format!("--filter {group}")) > 0, "{group}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "takes a minute: cargo xtask test --full")]
+fn a_filesystem_that_wraps_another_passes_every_case() {
+    assert!(passing_as_a_wrapper("") >= 405);
 }
 
 #[test]
