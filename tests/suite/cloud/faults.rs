@@ -121,6 +121,16 @@ fn a_dead_or_silent_endpoint_is_a_clear_error() {
 }
 
 #[test]
+fn a_silent_copy_is_waited_for_by_its_size() {
+    for (len, patience) in [(10, "did not answer for 600ms"), (MIB, "did not answer for 900ms")] {
+        let (rig, _) = Rig::holding("a", len);
+        rig.proxy.inject(|head| (head.method == "POST").then_some(Fault::Stall));
+        let copied = rig.files(&[("timeout", "300ms")]).copy("gs://bucket/a", "gs://bucket/b");
+        assert_fails(copied, Code::Unavailable, &[patience]);
+    }
+}
+
+#[test]
 fn a_creation_whose_answer_was_lost_is_not_reported_as_somebody_elses() {
     let (rig, mut is_first) = (Rig::new(), true);
     rig.proxy.inject(move |head| {

@@ -22,6 +22,10 @@ const MAX_ERROR: usize = 64 << 10;
 /// Off a cloud machine, nothing answers at the metadata address.
 const METADATA_PATIENCE: Duration = Duration::from_secs(1);
 
+/// On a request: the size of the object that it makes the server copy.
+#[derive(Clone, Copy, Default)]
+pub(super) struct CopiedSize(pub(super) u64);
+
 /// An object's bytes arrive as a stream. Any other answer has been read whole.
 pub(crate) struct Body {
     pub(super) whole: Bytes,
@@ -110,7 +114,10 @@ impl Transport {
         let factor = match request.extensions().get::<Operation>() {
             _ if request.uri().host().is_some_and(is_metadata) => return METADATA_PATIENCE,
             _ if !self.0.has_answered.load(Relaxed) => 1,
-            Some(Operation::Copy) => 30,
+            Some(Operation::Copy) => {
+                let CopiedSize(size) = request.extensions().get().copied().unwrap_or_default();
+                2 + (size >> 20).min(28) as u32
+            }
             _ if operation == "CompleteMultipartUpload"
                 || operation.starts_with("BatchDelete")
                 || operation == "DeleteObjects" =>

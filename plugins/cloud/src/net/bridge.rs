@@ -1,5 +1,6 @@
 //! Our transport as opendal's, and opendal's errors as ours.
 
+use super::attempt::CopiedSize;
 use super::{Body, Transport, status};
 use crate::cache::lock;
 use http::{HeaderMap, Request, Response};
@@ -16,6 +17,7 @@ use std::sync::{Arc, Mutex};
 pub(crate) struct Tap {
     transport: Transport,
     kept: Arc<Mutex<Kept>>,
+    copied: CopiedSize,
 }
 
 #[derive(Default)]
@@ -35,7 +37,11 @@ impl Execute for Spawner {
 
 impl Tap {
     pub(crate) fn new(transport: &Transport) -> Self {
-        Self { transport: transport.clone(), kept: Arc::default() }
+        Self { transport: transport.clone(), kept: Arc::default(), copied: CopiedSize(0) }
+    }
+
+    pub(crate) fn for_copy(transport: &Transport, size: u64) -> Self {
+        Self { copied: CopiedSize(size), ..Self::new(transport) }
     }
 
     pub(crate) fn context(&self) -> OperationContext {
@@ -74,7 +80,8 @@ impl Tap {
 }
 
 impl HttpTransport for Tap {
-    async fn fetch(&self, request: Request<Buffer>) -> opendal::Result<Response<HttpBody>> {
+    async fn fetch(&self, mut request: Request<Buffer>) -> opendal::Result<Response<HttpBody>> {
+        request.extensions_mut().insert(self.copied);
         let failure = |message| opendal::Error::new(ErrorKind::Unexpected, message);
         let response = self
             .exchange(&request)

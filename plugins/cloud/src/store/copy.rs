@@ -22,7 +22,7 @@ pub(crate) fn copy(
     [from, to]: [&str; 2],
     size: u64,
 ) -> Result<()> {
-    let (service, tap) = (lock(&bucket.service).1.clone(), Tap::new(&bucket.transport));
+    let (service, tap) = (lock(&bucket.service).1.clone(), Tap::for_copy(&bucket.transport, size));
     // Azure copies in parts only from a URL that carries its own signature.
     let chunk = (bucket.vendor != Vendor::Azure)
         .then(|| PART.max(size.div_ceil(MAX_PARTS).next_multiple_of(1 << 20)) as usize);
