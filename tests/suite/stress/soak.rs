@@ -150,7 +150,9 @@ fn soak(length: Duration, faults: &'static [fn() -> Fault]) -> Option<Vec<[usize
             }
         }
         let _stop = Stop(&is_over);
-        is_alone(|command| _ = command.env(ENDPOINT, proxy.server.url()));
+        // Else glibc keeps up to twice the largest freed buffer atop each arena, out of `malloc_trim`'s reach.
+        let trimming = ("MALLOC_TRIM_THRESHOLD_", "131072");
+        is_alone(|command| _ = command.env(ENDPOINT, proxy.server.url()).envs([trimming]));
     });
     None
 }
@@ -173,7 +175,7 @@ fn a_short_soak_keeps_the_data() {
 }
 
 #[test]
-#[cfg_attr(not(full), ignore = "takes 10 minutes: cargo xtask test --full")]
+#[cfg_attr(not(full), ignore = "takes over 10 minutes: cargo xtask test --full")]
 fn ten_minutes_leave_memory_descriptors_and_threads_flat() {
     let Some(footprints) = soak(Duration::from_secs(600), &FAULTS) else { return };
     // Connections and threads that wait for more work come and go.
