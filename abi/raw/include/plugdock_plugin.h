@@ -45,6 +45,7 @@ typedef struct PlugdockCounterSink PlugdockCounterSink;
 typedef struct PlugdockWriteOptions PlugdockWriteOptions;
 typedef struct PlugdockFilesystemTable PlugdockFilesystemTable;
 typedef struct PlugdockRange PlugdockRange;
+typedef struct PlugdockPropertySink PlugdockPropertySink;
 typedef struct PlugdockReaderTable PlugdockReaderTable;
 typedef struct PlugdockWriterTable PlugdockWriterTable;
 typedef struct PlugdockRegionTable PlugdockRegionTable;
@@ -484,7 +485,7 @@ struct PlugdockCounterSink {
 // The ABI number of the filesystem table.
 #define PLUGDOCK_FILESYSTEM_ABI 1
 // The API number of the filesystem table.
-#define PLUGDOCK_FILESYSTEM_API 1
+#define PLUGDOCK_FILESYSTEM_API 2
 
 // Directories can be listed.
 #define PLUGDOCK_CAN_LIST 1
@@ -530,7 +531,7 @@ struct PlugdockCounterSink {
 // Set beside permission bits to say that they are given, since 0 is a valid mode.
 #define PLUGDOCK_PERMISSIONS_GIVEN (1 << 16)
 
-// A flag of `rename`: an existing target is `PLUGDOCK_ALREADY_EXISTS`.
+// A flag of `rename`, `copy_version` and a writer's `inherit`: an existing target is `PLUGDOCK_ALREADY_EXISTS`.
 #define PLUGDOCK_RENAME_NO_REPLACE 1
 
 // How to open a file for writing.
@@ -650,6 +651,25 @@ struct PlugdockFilesystemTable {
   PlugdockCode (*flush_caches)(void *fs, const PlugdockCall *call);
   // Emits the instance's counters. Null: there are none.
   PlugdockCode (*counters)(void *fs, const PlugdockCall *call, const PlugdockCounterSink *counters);
+  // Since API 2. Deletes a file or a link only if it is still the version that `expected` describes,
+  // which a `stat`, a listing or a commit gave. Any other version stays: `PLUGDOCK_ABORTED`. A move
+  // deletes its source by this. Fallback: `stat_link` and then `delete_file`, so that a write
+  // between the two is lost.
+  PlugdockCode (*delete_version)(void *fs,
+                                 const PlugdockCall *call,
+                                 PlugdockStr path,
+                                 const PlugdockMetadata *expected);
+  // Since API 2. Copies a file for a move: durably, with its mode, time and properties, and only if
+  // it is still the version that `source` describes (else `PLUGDOCK_ABORTED`). It describes the
+  // version that it made in `copy`. `flags`: `PLUGDOCK_RENAME_NO_REPLACE`, as for a writer's
+  // `inherit`. Fallback: `copy`, or else reading and writing.
+  PlugdockCode (*copy_version)(void *fs,
+                               const PlugdockCall *call,
+                               PlugdockStr from,
+                               PlugdockStr to,
+                               const PlugdockMetadata *source,
+                               uint32_t flags,
+                               PlugdockMetadata *copy);
 };
 
 // ====================================================================================================
@@ -662,11 +682,11 @@ struct PlugdockFilesystemTable {
 // The ABI number of the reader table.
 #define PLUGDOCK_READER_ABI 1
 // The API number of the reader table.
-#define PLUGDOCK_READER_API 1
+#define PLUGDOCK_READER_API 2
 // The ABI number of the writer table.
 #define PLUGDOCK_WRITER_ABI 1
 // The API number of the writer table.
-#define PLUGDOCK_WRITER_API 1
+#define PLUGDOCK_WRITER_API 2
 // The ABI number of the region table.
 #define PLUGDOCK_REGION_ABI 1
 // The API number of the region table.
@@ -688,6 +708,17 @@ struct PlugdockRange {
   size_t len;
   // Set by the callee: how many were read, as for `read_at`.
   size_t filled;
+};
+
+// Receives a file's properties: what a store keeps beside the bytes. A name is that of an HTTP header
+// in lower case, such as `content-type`, or is `meta-` and the name of the user's own metadata.
+struct PlugdockPropertySink {
+  // The size of this struct.
+  size_t struct_size;
+  // Passed to `emit`.
+  void *context;
+  // Takes one property. Never null.
+  PlugdockCode (*emit)(void *context, PlugdockStr name, PlugdockStr value);
 };
 
 // A file that is open for reading. Any number of threads may use one reader at once.
@@ -715,10 +746,12 @@ struct PlugdockReaderTable {
   // Does `read_at` for each `PlugdockRange`, in any order, and writes its `filled`. One failure fails
   // the call. Null: the host reads them one by one.
   PlugdockCode (*read_ranges)(void *reader, const PlugdockCall *call, PlugdockArray ranges, uint32_t flags);
+  // Since API 2. Emits the properties of the file that was opened, for a copy to keep. Null: it has none.
+  PlugdockCode (*properties)(void *reader, const PlugdockCall *call, const PlugdockPropertySink *properties);
 };
 
 // A file that is open for writing. One thread at a time uses a writer, not always the same one.
-// Exactly one of `commit` and `abort` ends it. Once `write`, `flush` or `sync` has failed, only
+// Exactly one of `commit`, `commit_described` and `abort` ends it. Once `write`, `flush` or `sync` has failed, only
 // `abort` is called.
 struct PlugdockWriterTable {
   // The size of this table.
@@ -743,6 +776,30 @@ struct PlugdockWriterTable {
   PlugdockCode (*flush)(void *writer, const PlugdockCall *call);
   // Flushes, and makes the bytes so far durable. Null: the host calls `flush`.
   PlugdockCode (*sync)(void *writer, const PlugdockCall *call);
+  // Since API 2. Gives the new file `count` more properties, before the first `write`. If one cannot
+  // be stored: `PLUGDOCK_INVALID_ARGUMENT`, none is set, and the writer is still usable. A count
+  // of 0 asks whether any can be. Null: none can.
+  PlugdockCode (*set_properties)(void *writer,
+                                 const PlugdockCall *call,
+                                 const PlugdockStr *names,
+                                 const PlugdockStr *values,
+                                 size_t count);
+  // Since API 2. Says that the file is the moved copy of `source`, in the replace mode and before the
+  // first `write`. It gets that mode and time before it shows, as far as they are stored. With
+  // the flag `PLUGDOCK_RENAME_NO_REPLACE`, the commit is `PLUGDOCK_ALREADY_EXISTS` if the path is
+  // taken by then, as nearly at once as the storage allows. Null: the host looks before it
+  // writes, and calls `set_metadata` afterwards.
+  PlugdockCode (*inherit)(void *writer,
+                          const PlugdockCall *call,
+                          const PlugdockMetadata *source,
+                          uint32_t flags);
+  // Since API 2. As `commit`, and describes the version that it made, whatever the path names by now.
+  // If that is not known, it leaves `metadata` alone. It frees the writer even if it answers
+  // `PLUGDOCK_UNIMPLEMENTED`. Null: the host calls `commit` and then `stat`.
+  PlugdockCode (*commit_described)(void *writer,
+                                   const PlugdockCall *call,
+                                   uint32_t flags,
+                                   PlugdockMetadata *metadata);
 };
 
 // The whole content of a file, in read-only memory.

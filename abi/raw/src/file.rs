@@ -9,11 +9,11 @@ use std::ffi::c_void;
 /// The ABI number of the reader table.
 pub const READER_ABI: u32 = 1;
 /// The API number of the reader table.
-pub const READER_API: u32 = 1;
+pub const READER_API: u32 = 2;
 /// The ABI number of the writer table.
 pub const WRITER_ABI: u32 = 1;
 /// The API number of the writer table.
-pub const WRITER_API: u32 = 1;
+pub const WRITER_API: u32 = 2;
 /// The ABI number of the region table.
 pub const REGION_ABI: u32 = 1;
 /// The API number of the region table.
@@ -38,6 +38,17 @@ growable! {
         pub filled: usize,
     }
 
+    /// Receives a file's properties: what a store keeps beside the bytes. A name is that of an HTTP header
+    /// in lower case, such as `content-type`, or is `meta-` and the name of the user's own metadata.
+    pub struct PropertySink {
+        /// The size of this struct.
+        pub struct_size: usize,
+        /// Passed to `emit`.
+        pub context: *mut c_void,
+        /// Takes one property. Never null.
+        pub emit: Option<unsafe extern "C" fn(context: *mut c_void, name: Str, value: Str) -> Code>,
+    }
+
     /// A file that is open for reading. Any number of threads may use one reader at once.
     pub struct ReaderTable {
         /// The size of this table.
@@ -57,10 +68,12 @@ growable! {
         /// Does `read_at` for each `PlugdockRange`, in any order, and writes its `filled`. One failure fails
         /// the call. Null: the host reads them one by one.
         pub read_ranges: Option<unsafe extern "C" fn(reader: *mut c_void, call: *const Call, ranges: Array, flags: u32) -> Code>,
+        /// Since API 2. Emits the properties of the file that was opened, for a copy to keep. Null: it has none.
+        pub properties: Option<unsafe extern "C" fn(reader: *mut c_void, call: *const Call, properties: *const PropertySink) -> Code>,
     }
 
     /// A file that is open for writing. One thread at a time uses a writer, not always the same one.
-    /// Exactly one of `commit` and `abort` ends it. Once `write`, `flush` or `sync` has failed, only
+    /// Exactly one of `commit`, `commit_described` and `abort` ends it. Once `write`, `flush` or `sync` has failed, only
     /// `abort` is called.
     pub struct WriterTable {
         /// The size of this table.
@@ -85,6 +98,20 @@ growable! {
         pub flush: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call) -> Code>,
         /// Flushes, and makes the bytes so far durable. Null: the host calls `flush`.
         pub sync: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call) -> Code>,
+        /// Since API 2. Gives the new file `count` more properties, before the first `write`. If one cannot
+        /// be stored: `PLUGDOCK_INVALID_ARGUMENT`, none is set, and the writer is still usable. A count
+        /// of 0 asks whether any can be. Null: none can.
+        pub set_properties: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call, names: *const Str, values: *const Str, count: usize) -> Code>,
+        /// Since API 2. Says that the file is the moved copy of `source`, in the replace mode and before the
+        /// first `write`. It gets that mode and time before it shows, as far as they are stored. With
+        /// the flag `PLUGDOCK_RENAME_NO_REPLACE`, the commit is `PLUGDOCK_ALREADY_EXISTS` if the path is
+        /// taken by then, as nearly at once as the storage allows. Null: the host looks before it
+        /// writes, and calls `set_metadata` afterwards.
+        pub inherit: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call, source: *const Metadata, flags: u32) -> Code>,
+        /// Since API 2. As `commit`, and describes the version that it made, whatever the path names by now.
+        /// If that is not known, it leaves `metadata` alone. It frees the writer even if it answers
+        /// `PLUGDOCK_UNIMPLEMENTED`. Null: the host calls `commit` and then `stat`.
+        pub commit_described: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call, flags: u32, metadata: *mut Metadata) -> Code>,
     }
 
     /// The whole content of a file, in read-only memory.

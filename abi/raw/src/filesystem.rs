@@ -12,7 +12,7 @@ use std::ffi::c_void;
 /// The ABI number of the filesystem table.
 pub const FILESYSTEM_ABI: u32 = 1;
 /// The API number of the filesystem table.
-pub const FILESYSTEM_API: u32 = 1;
+pub const FILESYSTEM_API: u32 = 2;
 
 /// Directories can be listed.
 pub const CAN_LIST: u64 = 1;
@@ -58,7 +58,7 @@ pub const WRITE_REPLACE: u32 = 4;
 /// Set beside permission bits to say that they are given, since 0 is a valid mode.
 pub const PERMISSIONS_GIVEN: u32 = 1 << 16;
 
-/// A flag of `rename`: an existing target is `PLUGDOCK_ALREADY_EXISTS`.
+/// A flag of `rename`, `copy_version` and a writer's `inherit`: an existing target is `PLUGDOCK_ALREADY_EXISTS`.
 pub const RENAME_NO_REPLACE: u32 = 1;
 
 growable! {
@@ -155,5 +155,15 @@ growable! {
         pub flush_caches: Option<unsafe extern "C" fn(fs: *mut c_void, call: *const Call) -> Code>,
         /// Emits the instance's counters. Null: there are none.
         pub counters: Option<unsafe extern "C" fn(fs: *mut c_void, call: *const Call, counters: *const CounterSink) -> Code>,
+        /// Since API 2. Deletes a file or a link only if it is still the version that `expected` describes,
+        /// which a `stat`, a listing or a commit gave. Any other version stays: `PLUGDOCK_ABORTED`. A move
+        /// deletes its source by this. Fallback: `stat_link` and then `delete_file`, so that a write
+        /// between the two is lost.
+        pub delete_version: Option<unsafe extern "C" fn(fs: *mut c_void, call: *const Call, path: Str, expected: *const Metadata) -> Code>,
+        /// Since API 2. Copies a file for a move: durably, with its mode, time and properties, and only if
+        /// it is still the version that `source` describes (else `PLUGDOCK_ABORTED`). It describes the
+        /// version that it made in `copy`. `flags`: `PLUGDOCK_RENAME_NO_REPLACE`, as for a writer's
+        /// `inherit`. Fallback: `copy`, or else reading and writing.
+        pub copy_version: Option<unsafe extern "C" fn(fs: *mut c_void, call: *const Call, from: Str, to: Str, source: *const Metadata, flags: u32, copy: *mut Metadata) -> Code>,
     }
 }

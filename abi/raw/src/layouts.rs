@@ -43,7 +43,7 @@ macro_rules! layouts_of {
 const STRUCTS: &[StructLayout] = layouts_of! {
     TextSink Memory Call PluginTable OptionValue Context HostTable
     Metadata EntrySink FailureSink CounterSink
-    Range ReaderTable WriterTable RegionTable WriteOptions FilesystemTable
+    Range PropertySink ReaderTable WriterTable RegionTable WriteOptions FilesystemTable
     TensorSpec Storage Tensor Attribute OpRequest OpSink
     DeviceInfo DeviceSink MemoryStats DeviceTable
 };

@@ -1,10 +1,14 @@
 //! Open files: readers, writers and mapped regions.
 
 use crate::error::unimplemented;
-use crate::{Call, Code, HostMemory, Metadata, Result, abi, ffi};
+use crate::{Call, Code, HostMemory, Metadata, OnExisting, Result, abi, ffi};
 use std::io::Cursor;
 use std::ops::Range;
 use std::sync::Arc;
+
+/// Receives a file's properties: what a store keeps beside the bytes. A name is that of an HTTP header in lower case,
+/// such as `content-type`, or is `meta-` and the name of the user's own metadata.
+pub type Properties<'a> = dyn FnMut(&str, &str) -> Result<()> + 'a;
 
 /// A file that is open for reading. Any number of threads may use it at once, and it works in the
 /// child after `fork`. A [`Cursor`] over bytes is one.
@@ -21,6 +25,11 @@ pub trait Reader: Send + Sync + 'static {
     /// Does [`Reader::read_at`] for each range, in any order. Fallback: one by one.
     fn read_ranges(&self, _call: &Call, _ranges: &mut [ReadRange]) -> Result<()> {
         unimplemented()
+    }
+
+    /// Emits the properties of the file that was opened, for a copy to keep. By default it has none.
+    fn properties(&self, _call: &Call, _properties: &mut Properties) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -82,6 +91,31 @@ pub trait Writer: Send + 'static {
     /// Flushes, and makes the bytes so far durable.
     fn sync(&mut self, call: &Call) -> Result<()> {
         self.flush(call)
+    }
+
+    /// Gives the new file more [`Properties`], as names and values, before the first `write`. If one cannot be
+    /// stored: [`Code::InvalidArgument`], none is set, and the writer is still usable. An empty list asks whether any
+    /// can be.
+    fn set_properties(&mut self, _call: &Call, _properties: &[(&str, &str)]) -> Result<()> {
+        unimplemented()
+    }
+
+    /// Says that the file is the moved copy of `source`, in the replace mode and before the first `write`. It gets
+    /// that mode and time before it shows, as far as they are stored. With [`OnExisting::Fail`], the commit is
+    /// [`Code::AlreadyExists`] if the path is taken by then, as nearly at once as the storage allows. Fallback: the
+    /// host looks before it writes, and sets the metadata afterwards.
+    fn inherit(&mut self, _call: &Call, _source: &Metadata, _existing: OnExisting) -> Result<()> {
+        unimplemented()
+    }
+
+    /// As `commit`, and describes the version that it made, whatever the path names by now. A move tells its own
+    /// files from other people's by that. Given `None`, the host asks `stat`.
+    fn commit_described(
+        self: Box<Self>,
+        call: &Call,
+        durability: Durability,
+    ) -> Result<Option<Metadata>> {
+        self.commit(call, durability).map(|()| None)
     }
 }
 

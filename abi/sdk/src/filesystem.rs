@@ -41,7 +41,7 @@ bitflags::bitflags! {
     }
 }
 
-/// What a rename does if its target exists.
+/// What a rename or a move does if its target exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnExisting {
@@ -234,5 +234,26 @@ pub trait Filesystem: Send + Sync + 'static {
     /// Emits the instance's counters.
     fn counters(&self, call: &Call, counters: &mut Counters) -> Result<()> {
         Ok(())
+    }
+
+    /// Deletes a file or a link only if it [is still the version](Metadata::is_same_version) in `expected`. Any
+    /// other version stays: [`Code::Aborted`]. A move deletes its source by this. Fallback: `stat_link` and then
+    /// `delete_file`, so that a write between the two is lost.
+    fn delete_version(&self, call: &Call, path: Path, expected: &Metadata) -> Result<()> {
+        unimplemented()
+    }
+
+    /// Copies a file for a move: durably, with its mode, time and properties, and only if it is still the version in
+    /// `source` (else [`Code::Aborted`]). It describes the version that it made. `existing` is as for
+    /// [`Writer::inherit`]. Fallback: `copy`, or else reading and writing.
+    fn copy_version(
+        &self,
+        call: &Call,
+        from: Path,
+        to: Path,
+        source: &Metadata,
+        existing: OnExisting,
+    ) -> Result<Metadata> {
+        unimplemented()
     }
 }

@@ -53,7 +53,9 @@ pub use context::Context;
 pub use device::{Device, DeviceInfo, HostMemory, MemoryStats, Staging};
 pub use dtype::DType;
 pub use error::{Code, Error, Result};
-pub use file::{Durability, ReadRange, Reader, Region, WriteMode, WriteOptions, Writer};
+pub use file::{
+    Durability, Properties, ReadRange, Reader, Region, WriteMode, WriteOptions, Writer,
+};
 pub use filesystem::{Capabilities, Counters, Entries, Failures, Filesystem, OnExisting};
 pub use log;
 pub use metadata::{Kind, Metadata};

@@ -145,6 +145,23 @@ impl Metadata {
         Some(&self.0.version[..self.0.version_len]).filter(|version| !version.is_empty())
     }
 
+    /// Whether two descriptions of one path can be of the same content. The version tokens decide if both have one.
+    /// Otherwise all that both know must agree, but for the mode.
+    pub fn is_same_version(&self, other: &Self) -> bool {
+        fn agree<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
+            one.zip(other).is_none_or(|(one, other)| one == other)
+        }
+        self.kind() == other.kind()
+            && agree(self.size(), other.size())
+            && match self.version().zip(other.version()) {
+                Some((ours, theirs)) => ours == theirs,
+                None => {
+                    agree(self.modified(), other.modified())
+                        && agree(self.identity(), other.identity())
+                }
+            }
+    }
+
     /// The C form.
     pub fn to_raw(&self) -> abi::Metadata {
         self.0

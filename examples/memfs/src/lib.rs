@@ -19,17 +19,37 @@ fn key(path: Path) -> Key {
     path.segments().map(<[u8]>::to_vec).collect()
 }
 
+/// Readers share the bytes, so a file never changes under them.
 #[derive(Clone)]
+struct File {
+    bytes: Arc<[u8]>,
+    /// Such as `content-type`. A file from an object store keeps them here.
+    properties: BTreeMap<String, String>,
+}
+
+impl Reader for File {
+    fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        Cursor::new(self.bytes.clone()).read_at(call, offset, buffer)
+    }
+
+    fn stat(&self, _: &Call) -> Result<Metadata> {
+        Ok(Metadata::file(self.bytes.len() as u64))
+    }
+
+    fn properties(&self, _: &Call, emit: &mut Properties) -> Result<()> {
+        self.properties.iter().try_for_each(|(name, value)| emit(name, value))
+    }
+}
+
 enum Node {
-    /// Readers share the bytes, so a file never changes under them.
-    File(Arc<[u8]>),
+    File(File),
     Directory,
 }
 
 impl Node {
     fn metadata(&self) -> Metadata {
         match self {
-            Self::File(bytes) => Metadata::file(bytes.len() as u64),
+            Self::File(file) => Metadata::file(file.bytes.len() as u64),
             Self::Directory => Metadata::directory(),
         }
     }
@@ -53,10 +73,10 @@ impl Tree {
         Ok(self.0.get(key))
     }
 
-    fn file(&self, key: &Key) -> Result<Option<&Arc<[u8]>>> {
+    fn file(&self, key: &Key) -> Result<Option<&File>> {
         match self.find(key)? {
             Some(Node::Directory) => refuse("it is a directory"),
-            Some(Node::File(bytes)) => Ok(Some(bytes)),
+            Some(Node::File(file)) => Ok(Some(file)),
             None => Ok(None),
         }
     }
@@ -95,7 +115,7 @@ impl Filesystem for Memory {
     }
 
     fn open(&self, _: &Call, path: Path) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Cursor::new(self.tree().file(&key(path))?.ok_or(Code::NotFound)?.clone())))
+        Ok(Box::new(self.tree().file(&key(path))?.ok_or(Code::NotFound)?.clone()))
     }
 
     fn list(&self, _: &Call, path: Path, entries: &mut Entries) -> Result<()> {
@@ -107,8 +127,8 @@ impl Filesystem for Memory {
     }
 
     fn open_writer(&self, _: &Call, path: Path, options: WriteOptions) -> Result<Box<dyn Writer>> {
-        let draft =
-            Draft { memory: self.clone(), key: key(path), mode: options.mode, bytes: vec![] };
+        let (memory, (bytes, properties)) = (self.clone(), Default::default());
+        let draft = Draft { memory, key: key(path), mode: options.mode, bytes, properties };
         draft.kept(&self.tree())?;
         Ok(Box::new(draft))
     }
@@ -140,12 +160,12 @@ impl Filesystem for Memory {
 
     fn rename(&self, _: &Call, from: Path, to: Path, existing: OnExisting) -> Result<()> {
         let (mut tree, from, to) = (self.tree(), key(from), key(to));
-        let bytes = tree.file(&from)?.ok_or(Code::NotFound)?.clone();
+        let file = tree.file(&from)?.ok_or(Code::NotFound)?.clone();
         if tree.file(&to)?.is_some() && existing == OnExisting::Fail {
             return Err(Code::AlreadyExists.into());
         }
         tree.0.remove(&from);
-        tree.0.insert(to, Node::File(bytes));
+        tree.0.insert(to, Node::File(file));
         Ok(())
     }
 }
@@ -156,6 +176,7 @@ struct Draft {
     key: Key,
     mode: WriteMode,
     bytes: Vec<u8>,
+    properties: BTreeMap<String, String>,
 }
 
 impl Draft {
@@ -163,7 +184,7 @@ impl Draft {
     fn kept<'a>(&self, tree: &'a Tree) -> Result<&'a [u8]> {
         match (tree.file(&self.key)?, self.mode) {
             (Some(_), WriteMode::CreateNew) => Err(Code::AlreadyExists.into()),
-            (Some(old), WriteMode::Append) => Ok(old),
+            (Some(old), WriteMode::Append) => Ok(&old.bytes),
             _ => Ok(&[]),
         }
     }
@@ -182,8 +203,13 @@ impl Writer for Draft {
     fn commit(self: Box<Self>, _: &Call, _: Durability) -> Result<()> {
         // The path may have changed since the writer was opened, so it is checked again.
         let mut tree = self.memory.tree();
-        let content = [self.kept(&tree)?, &self.bytes].concat();
-        tree.0.insert(self.key.clone(), Node::File(content.into()));
+        let bytes = [self.kept(&tree)?, &self.bytes].concat().into();
+        tree.0.insert(self.key, Node::File(File { bytes, properties: self.properties }));
+        Ok(())
+    }
+
+    fn set_properties(&mut self, _: &Call, properties: &[(&str, &str)]) -> Result<()> {
+        self.properties.extend(properties.iter().map(|&(name, value)| (name.into(), value.into())));
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use crate::check::Check;
 use crate::fixture::{self, content};
 use crate::verdict::{Verdict, ensure, fails, same_bytes, same_names};
-use plugdock::sdk::Path;
+use plugdock::sdk::{Call, Durability, Filesystem, Path};
 use plugdock::{
     Capabilities, Code, Entry, Files, FilesystemInstance, Host, Result, Uri, WriteMode,
     WriteOptions,
@@ -99,7 +99,13 @@ impl<'a> Lab<'a> {
                 made = parent.into();
             }
             if !file.is_empty() {
-                self.put(&name, &content(&name, len))?;
+                // Not through the host, which on a store would list before each of thousands of files.
+                let (call, mode) = (&Call::new(), WriteMode::Truncate.into());
+                let mut writer = self.raw()?.open_writer(call, self.at(&name).path(), mode)?;
+                if len > 0 {
+                    writer.write(call, &content(&name, len))?;
+                }
+                writer.commit(call, Durability::Eventual)?;
             }
         }
         Ok(())

@@ -9,6 +9,7 @@ mod progress;
 mod report;
 mod setup;
 mod signals;
+mod stdin;
 
 pub use setup::register_builtins;
 use std::ffi::OsString;

@@ -15,7 +15,7 @@ pub(crate) fn is_dash(uri: &Uri) -> bool {
 pub(crate) fn matches(files: &Files, pattern: &OsStr) -> Result<Vec<Entry>> {
     let found = files.glob(pattern)?;
     if found.is_empty() {
-        return Err(Code::NotFound.because(format!("nothing matches {}", Uri::new(pattern))));
+        return Err(Code::NotFound.because(format!("nothing matches {:#}", Uri::new(pattern))));
     }
     Ok(found)
 }
@@ -40,13 +40,14 @@ pub(crate) fn expand(files: &Files, words: &[OsString], expansion: Expansion) ->
 pub(crate) fn outermost(mut uris: Vec<Uri>) -> Vec<Uri> {
     let mut seen = HashSet::new();
     uris.retain(|uri| {
-        let bare = uri.path().without_trailing_slashes();
-        let key = |path: plugdock::sdk::Path| (uri.scheme().to_owned(), path.as_bytes().to_vec());
-        let climbs = bare.segments().any(|segment| segment == b"..");
-        let is_inside = !climbs
-            && std::iter::successors(bare.parent(), |path| path.parent())
-                .any(|path| seen.contains(&key(path)));
-        !is_inside && seen.insert(key(bare))
+        // Only one slash is passed over: in a store, `r//` is another directory than `r/`.
+        let path = uri.path().as_bytes();
+        let directory = [path.strip_suffix(b"/").unwrap_or(path), b"/"].concat();
+        let key = |directory: &[u8]| (uri.scheme().to_owned(), directory.to_vec());
+        let climbs = uri.path().segments().any(|segment| segment == b"..");
+        let mut slashes = (0..directory.len()).filter(|index| directory[*index] == b'/');
+        let is_inside = !climbs && slashes.any(|slash| seen.contains(&key(&directory[..=slash])));
+        !is_inside && seen.insert(key(&directory))
     });
     uris
 }

@@ -26,6 +26,7 @@ pub mod foreign;
 pub mod forward;
 mod host;
 mod instances;
+mod limits;
 mod logs;
 pub mod ops;
 mod options;

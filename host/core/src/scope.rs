@@ -29,7 +29,7 @@ pub(crate) struct Scope {
 /// Points into the heap blocks of its scope's strings, which never change.
 struct RawContext {
     context: abi::Context,
-    _kind: String,
+    kind: String,
     _options: Vec<abi::OptionValue>,
 }
 
@@ -89,7 +89,7 @@ impl Scope {
                 wraps_others: AtomicBool::new(false),
                 wraps_devices: AtomicBool::new(false),
                 values,
-                raw: RawContext { context, _kind: kind, _options: options },
+                raw: RawContext { context, kind, _options: options },
             }
         })
     }
@@ -103,6 +103,11 @@ impl Scope {
     pub(crate) fn to_context(&self) -> Result<Context> {
         // SAFETY: it is ours, and valid while we are.
         unsafe { import::context(self.context()) }
+    }
+
+    /// The scheme or the device type that it is an instance of.
+    pub(crate) fn kind(&self) -> &str {
+        &self.raw.kind
     }
 
     pub(crate) fn plugin_name(&self) -> &str {

@@ -282,8 +282,10 @@ impl Graph {
         );
         let draft =
             Self { names: Some(added.clone()), scope: (*scope).into(), name: None, ..self.clone() };
-        let built = build(&draft)
-            .and_then(|built| lock(names).merge(std::mem::take(&mut lock(&added))).map(|()| built));
+        let built = build(&draft).and_then(|built| {
+            let added = std::mem::take(&mut *lock(&added));
+            lock(names).merge(added).map(|()| built)
+        });
         built.inspect_err(|_| lock(names).release(&scope))
     }
 }

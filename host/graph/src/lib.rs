@@ -31,6 +31,7 @@
 
 mod backward;
 mod graph;
+mod lock;
 mod loops;
 mod names;
 mod node;
@@ -45,11 +46,8 @@ pub use plan::Plan;
 pub use registry::{Backward, register_gradient};
 pub use tape::Tape;
 
+use lock::lock;
+
 fn invalid(reason: impl Into<std::borrow::Cow<'static, str>>) -> plugdock::Error {
     plugdock::Code::InvalidArgument.because(reason)
-}
-
-/// No code of ours leaves shared data half changed when it panics.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

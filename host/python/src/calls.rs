@@ -1,5 +1,6 @@
 //! Calling into plugins: without the GIL, and watching for Ctrl-C.
 
+use crate::ending::guard_this_thread;
 use crate::{errors, logs};
 use plugdock::sdk::Call;
 use plugdock::{Code, Files, Observer, Result};
@@ -51,6 +52,7 @@ pub(crate) fn on_files<T: Send>(
     py: Python,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> PyResult<T> {
+    guard_this_thread();
     logs::refresh(py)?;
     watched(py, work)?.map_err(|error| errors::of_files(py, &error))
 }
@@ -60,12 +62,14 @@ pub(crate) fn on_graph<T: Send>(
     py: Python,
     work: impl FnOnce(&Call) -> Result<T> + Send,
 ) -> PyResult<T> {
+    guard_this_thread();
     watched(py, || work(&Call::new().with_observer(&Signals)))?
         .map_err(|error| errors::of_device(py, &error))
 }
 
 /// An exception in `work` is raised, as it is, by the call that led here.
 pub(crate) fn called_back<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
+    guard_this_thread();
     Python::attach(work).map_err(|raised| {
         WATCH.set(Watch::Interrupted(raised));
         Code::Aborted.because("a Python function raised an exception")
@@ -86,7 +90,7 @@ fn watched<T: Send>(py: Python, work: impl FnOnce() -> T + Send) -> PyResult<T> 
 pub(crate) fn on_many_files(
     py: Python,
     files: &Files,
-    work: impl FnOnce(Files) -> Result<()> + Send,
+    work: impl Fn(&Files) -> Result<()> + Sync,
 ) -> PyResult<()> {
     struct Flag(AtomicBool);
     impl Observer for Flag {
@@ -95,12 +99,14 @@ pub(crate) fn on_many_files(
         }
     }
     let flag = Arc::new(Flag(false.into()));
-    let files = files.clone().with_observer(flag.clone());
+    let (flagged, work) = (files.clone().with_observer(flag.clone()), &work);
     on_files(py, || {
         std::thread::scope(|scope| {
             let (done, outcome) = crossbeam_channel::bounded(1);
-            std::thread::Builder::new()
-                .spawn_scoped(scope, move || done.send(work(files)).is_ok())?;
+            let helper = move || done.send(work(&flagged)).is_ok();
+            if std::thread::Builder::new().spawn_scoped(scope, helper).is_err() {
+                return work(files);
+            }
             loop {
                 match outcome.recv_timeout(POLL) {
                     Err(error) if error.is_timeout() => {
@@ -119,6 +125,7 @@ pub(crate) fn on_device<T: Send>(
     py: Python,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> PyResult<T> {
+    guard_this_thread();
     let outcome = py.detach(work);
     logs::deliver_logs(py)?;
     outcome.map_err(|error| errors::of_device(py, &error))

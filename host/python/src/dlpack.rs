@@ -17,6 +17,8 @@ const CUDA_HOST: i32 = 3;
 const READ_ONLY: u64 = 1;
 const IS_COPIED: u64 = 2;
 const MAX_RANK: usize = 64;
+/// What dlpack.h asks of `data`. TensorFlow relies on it, and aborts otherwise.
+const ALIGNMENT: usize = 256;
 
 #[repr(C)]
 struct DlTensor {
@@ -102,8 +104,8 @@ impl Managed for Versioned {
 /// What an exported tensor points to.
 struct Owner {
     lent: Option<HostMemory>,
-    /// Aligned for any element.
-    copy: Vec<u128>,
+    /// The elements start at the first place in it that has the `ALIGNMENT`.
+    copy: Vec<u8>,
     shape: Vec<i64>,
     strides: Vec<i64>,
 }
@@ -122,6 +124,11 @@ unsafe extern "C" fn delete_if_unused<M: Managed>(capsule: *mut ffi::PyObject) {
     }
 }
 
+fn aligned(bytes: &mut [u8]) -> &mut [u8] {
+    let padding = bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+    &mut bytes[padding..]
+}
+
 fn dense_strides(shape: &[i64]) -> Vec<i64> {
     let from_end = shape.iter().rev().scan(1i64, |stride, size| {
         Some(std::mem::replace(stride, stride.saturating_mul(*size.max(&1))))
@@ -136,7 +143,7 @@ fn capsule<'py, M: Managed>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let (data, flags) = match &owner.lent {
         Some(memory) => ((**memory).as_ref().as_ptr().cast_mut(), READ_ONLY),
-        None => (owner.copy.as_mut_ptr().cast(), IS_COPIED),
+        None => (aligned(&mut owner.copy).as_mut_ptr(), IS_COPIED),
     };
     let [code, bits, low, high] = dtype.to_raw().to_le_bytes();
     let (rank, lanes) = (owner.shape.len() as i32, u16::from_le_bytes([low, high]));
@@ -173,7 +180,7 @@ pub(crate) fn export<'py>(
     } else {
         None
     };
-    let mut words = Vec::<u128>::new();
+    let mut bytes = Vec::new();
     if lent.is_none() {
         if copy == Some(false) {
             return Err(PyBufferError::new_err(
@@ -182,20 +189,19 @@ pub(crate) fn export<'py>(
         }
         on_device(py, || {
             let len = tensor.spec().byte_len()?;
-            words
-                .try_reserve_exact(len.div_ceil(16))
-                .map_err(|_| Code::ResourceExhausted.because(format!("no room for {len} bytes")))?;
-            words.resize(len.div_ceil(16), 0);
+            bytes = bytemuck::allocation::try_zeroed_vec(len.saturating_add(ALIGNMENT)).map_err(
+                |()| Code::ResourceExhausted.because(format!("no room for {len} bytes")),
+            )?;
             tensor.device().interface().copy_to_host(
                 &Call::new(),
                 tensor.handle()?,
                 0,
-                &mut bytemuck::cast_slice_mut(&mut words)[..len],
+                &mut aligned(&mut bytes)[..len],
             )
         })?;
     }
     let shape: Vec<_> = tensor.shape().iter().map(|size| *size as i64).collect();
-    let owner = Box::new(Owner { lent, copy: words, strides: dense_strides(&shape), shape });
+    let owner = Box::new(Owner { lent, copy: bytes, strides: dense_strides(&shape), shape });
     if is_versioned {
         capsule::<Versioned>(py, owner, tensor.dtype())
     } else {
@@ -219,6 +225,8 @@ impl<M: Managed> AsRef<[u8]> for Imported<M> {
 
 impl<M: Managed> Drop for Imported<M> {
     fn drop(&mut self) {
+        // NumPy's deleter asks for the GIL.
+        crate::ending::guard_this_thread();
         // SAFETY: it is ours, and its bytes are no longer borrowed.
         unsafe { (*self.0).deleter().map(|deleter| deleter(self.0)) };
     }

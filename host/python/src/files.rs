@@ -1,6 +1,6 @@
 //! URIs and metadata, as Python has them.
 
-use plugdock::{AsUri, Kind, Metadata, Uri};
+use plugdock::{AsUri, Files, Kind, Metadata, Uri};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 use std::ffi::{OsStr, OsString};
@@ -14,6 +14,7 @@ impl FromPyObject<'_, '_> for Place {
     type Error = PyErr;
 
     fn extract(object: Borrowed<PyAny>) -> PyResult<Self> {
+        crate::ending::guard_this_thread();
         Ok(Self(if let Ok(bytes) = object.cast::<PyBytes>() {
             Uri::new(bytes.as_bytes())
         } else if object.is_instance_of::<PyString>() {
@@ -38,10 +39,8 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    pub(crate) fn new(place: Place, metadata: Metadata) -> Self {
-        let name =
-            place.0.path().as_bytes().rsplit(|byte| *byte == b'/').find(|name| !name.is_empty());
-        Self { name: name.unwrap_or_default().to_vec(), uri: place.0, metadata }
+    pub(crate) fn new(files: &Files, place: Place, metadata: Metadata) -> Self {
+        Self { name: files.name_of(&place.0).unwrap_or_default(), uri: place.0, metadata }
     }
 }
 
@@ -100,6 +99,6 @@ impl Entry {
     }
 
     fn __repr__(&self) -> String {
-        format!("<plugdock.Entry: {} {}>", self.kind(), self.uri)
+        format!("<plugdock.Entry: {} {:#}>", self.kind(), self.uri)
     }
 }

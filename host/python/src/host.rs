@@ -41,7 +41,7 @@ impl Host {
         let is_store = !self.files.capabilities(uri)?.contains(Capabilities::DIRECTORIES);
         if is_store && self.files.stat(uri).is_ok_and(|found| found.is_file()) {
             return Err(Code::AlreadyExists
-                .because(format!("cannot create {}: it exists already", Uri::new(uri))));
+                .because(format!("cannot create {:#}: it exists already", Uri::new(uri))));
         }
         Ok(())
     }
@@ -139,7 +139,7 @@ impl Host {
         let metadata = on_files(py, || {
             if follow_links { self.files.stat(&uri) } else { self.files.stat_link(&uri) }
         })?;
-        Ok(Entry::new(uri, metadata))
+        Ok(Entry::new(&self.files, uri, metadata))
     }
 
     fn exists(&self, py: Python, uri: Place) -> PyResult<bool> {
@@ -205,14 +205,14 @@ impl Host {
     #[pyo3(signature = (source, target, *, recursive = false))]
     fn copy(&self, py: Python, source: Place, target: Place, recursive: bool) -> PyResult<()> {
         match recursive {
-            true => on_many_files(py, &self.files, |files| files.copy_tree(source, target)),
+            true => on_many_files(py, &self.files, |files| files.copy_tree(&source, &target)),
             false => on_files(py, || self.files.copy(source, target)),
         }
     }
 
     #[pyo3(name = "move")]
     fn move_path(&self, py: Python, source: Place, target: Place) -> PyResult<()> {
-        on_many_files(py, &self.files, |files| files.move_path(source, target))
+        on_many_files(py, &self.files, |files| files.move_path(&source, &target))
     }
 
     fn readlink(&self, py: Python, uri: Place) -> PyResult<OsString> {
@@ -229,6 +229,10 @@ impl Host {
 
     fn counters(&self, py: Python, uri: Place) -> PyResult<BTreeMap<String, u64>> {
         on_files(py, || self.files.counters(uri).map(BTreeMap::from_iter))
+    }
+
+    fn _name_of(&self, uri: Place) -> OsString {
+        OsString::from_vec(self.files.name_of(&Uri::new(uri)).unwrap_or_default())
     }
 
     fn _reader(&self, py: Python, uri: Place) -> PyResult<Reader> {

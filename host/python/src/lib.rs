@@ -4,6 +4,7 @@ mod buffers;
 mod calls;
 mod device;
 mod dlpack;
+mod ending;
 mod errors;
 mod files;
 mod gradients;

@@ -52,7 +52,7 @@ impl Forwarder {
     fn connection(&self, task: &Task) -> Source<dyn Link> {
         let (renewed, task) =
             (find_or_add(&self.connections, &task.name, |_| true, Renewed::default), task.clone());
-        Box::new(move |call| Ok(renewed.get(call, || Connection::open(call, &task))?))
+        Box::new(move |call| Ok(renewed.get(call, |call| Connection::open(call, &task))?))
     }
 }
 

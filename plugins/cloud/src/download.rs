@@ -1,31 +1,50 @@
 //! One range of one version of an object, as a stream that resumes when it is cut.
 
-use crate::net::{Body, Transport};
+use crate::net::{Answer, Failure, Stream, Transport};
 use crate::object::Version;
 use crate::session::Place;
+use crate::store::{self, Found};
 use bytes::Bytes;
-use http::{Request, StatusCode, header};
-use opendal::raw::{Operation, parse_content_length, parse_content_range, parse_last_modified};
-use plugdock_sdk::{Code, Error, Metadata, Result};
+use plugdock_sdk::{Code, Error, Result};
 use std::ops::Range;
 
 pub(crate) struct Download {
     transport: Transport,
     place: Place,
-    body: Body,
-    pub(crate) version: Version,
+    pub(crate) found: Found,
     pub(crate) is_size_known: bool,
     /// Whether the server ignored the range, and is sending everything.
     pub(crate) is_whole: bool,
-    /// What is still wanted, and where in the object the body's next byte is.
+    body: Body,
+    /// What is still wanted.
     wanted: Range<u64>,
-    position: u64,
     /// Since the last byte that was wanted.
     failures: u32,
 }
 
+struct Body {
+    stream: Option<Stream>,
+    /// Where in the object the next byte is.
+    position: u64,
+    /// Where it is said to end, if only reading on can show whether it does.
+    unchecked_end: Option<u64>,
+}
+
 pub(crate) fn changed() -> Error {
     Code::Aborted.because("the object has changed since it was opened")
+}
+
+pub(crate) fn wrong_length() -> Error {
+    Code::DataLoss.because("the server sent a body whose length is not the object's")
+}
+
+/// The range and the size in `bytes 0-9/100`.
+fn content_range(answer: &Answer) -> Option<(Range<u64>, u64)> {
+    let (range, size) = answer.header("content-range")?.strip_prefix("bytes ")?.split_once('/')?;
+    let (first, last) = range.split_once('-')?;
+    let (range, size) =
+        (first.parse().ok()?..last.parse::<u64>().ok()?.checked_add(1)?, size.parse().ok()?);
+    (range.start < range.end && range.end <= size).then_some((range, size))
 }
 
 impl Download {
@@ -36,77 +55,80 @@ impl Download {
         wanted: Range<u64>,
         pinned: Option<&Version>,
     ) -> Result<Self> {
-        let tag = pinned.and_then(|version| version.tag.as_deref());
-        let answer = match &place.bucket {
-            Some(bucket) => bucket.get(&place.key, wanted.clone(), tag).await,
-            None => transport.follow(web_request(&place.url, &wanted, tag)?).await,
-        };
-        let (parts, body) = match answer {
-            Err(error)
-                if pinned.is_some() && matches!(error.code(), Code::NotFound | Code::Aborted) =>
-            {
-                return Err(changed());
-            }
-            answer => answer?.into_parts(),
-        };
-        let (headers, text) =
-            (&parts.headers, |name| parts.headers.get(name).and_then(|value| value.to_str().ok()));
-        let (position, size) = match (parts.status, parse_content_range(headers).ok().flatten()) {
-            // Only an empty object has no first byte.
-            (StatusCode::RANGE_NOT_SATISFIABLE, _) if pinned.is_none() => (0, Some(0)),
-            (StatusCode::RANGE_NOT_SATISFIABLE, _) => return Err(changed()),
-            (StatusCode::PARTIAL_CONTENT, range) => {
-                match range.and_then(|range| range.range().zip(range.size())) {
-                    Some((range, size)) if range.start <= wanted.start => (range.start, Some(size)),
-                    // Some servers answer so for an empty object.
-                    None if pinned.is_none() && text("content-length") == Some("0") => (0, Some(0)),
-                    _ => {
-                        return Err(Code::DataLoss
-                            .because("the server sent another range than was asked for"));
-                    }
-                }
-            }
-            _ => (0, parse_content_length(headers).ok().flatten()),
-        };
-        let tag = text("x-goog-generation")
-            .filter(|_| place.bucket.as_ref().is_none_or(|bucket| bucket.has_generations()))
-            .or(text("etag"));
-        let modified = parse_last_modified(headers).ok().flatten().map(Into::into);
-        let version = Version { size: size.unwrap_or(0), tag: tag.map(str::to_owned), modified };
-        // Not every server honours the condition.
-        let is_other = |pinned: &Version| {
-            size.is_some_and(|size| size != pinned.size)
-                || version.validator() != pinned.validator()
-        };
-        if pinned.is_some_and(is_other) {
-            return Err(changed());
+        let download = Self::request(transport, place, wanted, pinned).await?;
+        match pinned {
+            // Its first bytes would be used long before its end showed what it is.
+            Some(_) if !download.is_size_known => Err(wrong_length()),
+            Some(pinned) if pinned.contradicts(&download.found.version) => Err(changed()),
+            _ => Ok(download),
         }
-        let is_whole = parts.status == StatusCode::OK;
-        let wanted = wanted.start..wanted.end.min(size.unwrap_or(u64::MAX));
+    }
+
+    async fn request(
+        transport: &Transport,
+        place: &Place,
+        wanted: Range<u64>,
+        pinned: Option<&Version>,
+    ) -> Result<Self> {
+        let tag = pinned.and_then(|version| version.tag.as_deref());
+        let (answer, mut found);
+        match place {
+            Place::Store(bucket, key) => {
+                answer = bucket.store.get(key, &wanted, tag).await?;
+                found = bucket.store.found_in(&answer);
+            }
+            Place::Web(link) => {
+                answer = link.get(transport, &wanted, tag).await?;
+                let mut version = store::version_in(&answer);
+                version.tag = answer.header("x-goog-generation").map(str::to_owned).or(version.tag);
+                found = Found { version, ..Found::default() };
+            }
+        }
+        let length = answer.header("content-length").and_then(|length| length.parse::<u64>().ok());
+        let (sent, size) = match (answer.status.as_u16(), content_range(&answer)) {
+            (404 | 410 | 412 | 416, _) if pinned.is_some() => return Err(changed()),
+            // Only an empty object has no first byte. Some servers answer 206 for one.
+            (416, _) => (0..0, Some(0)),
+            (206, None) if pinned.is_none() && length == Some(0) => (0..0, Some(0)),
+            (206, Some((range, _))) if length.is_some_and(|len| len != range.end - range.start) => {
+                return Err(wrong_length());
+            }
+            (206, Some((range, size))) if range.contains(&wanted.start) => (range, Some(size)),
+            (206, _) => {
+                return Err(
+                    Code::DataLoss.because("the server sent another range than was asked for")
+                );
+            }
+            _ => (0..length.unwrap_or(0), length),
+        };
+        let (is_whole, is_empty) = (answer.status == 200, answer.status == 416);
+        let stream = if is_empty { None } else { answer.success()?.stream };
+        found.version.size = size.unwrap_or(0);
+        let unchecked_end = (size.is_some() && length.is_none()).then_some(sent.end);
         Ok(Self {
             transport: transport.clone(),
             place: place.clone(),
-            body,
-            version,
+            found,
             is_size_known: size.is_some(),
             is_whole,
-            wanted,
-            position,
+            body: Body { stream, position: sent.start, unchecked_end },
+            wanted: wanted.start..wanted.end.min(size.unwrap_or(u64::MAX)),
             failures: 0,
         })
     }
 
     /// Goes on to the end of a body that holds everything.
     pub(crate) fn want_all(&mut self) {
-        self.wanted.end = if self.is_size_known { self.version.size } else { i64::MAX as u64 };
+        self.wanted.end =
+            if self.is_size_known { self.found.version.size } else { i64::MAX as u64 };
     }
 
     pub(crate) async fn next(&mut self) -> Result<Option<Bytes>> {
         while !self.wanted.is_empty() {
-            let failure = match self.body.next().await {
+            let failure = match self.body.next().await? {
                 Ok(Some(bytes)) => {
-                    let (start, len) = (self.position, bytes.len() as u64);
-                    self.position += len;
+                    let len = bytes.len() as u64;
+                    let start = self.body.position - len;
                     let useful = self.wanted.start.saturating_sub(start).min(len)
                         ..(self.wanted.end - start).min(len);
                     if useful.is_empty() {
@@ -116,7 +138,7 @@ impl Download {
                     return Ok(Some(bytes.slice(useful.start as usize..useful.end as usize)));
                 }
                 Ok(None) if !self.is_size_known => break,
-                Ok(None) => crate::net::Failure::passing("the response ended early"),
+                Ok(None) => Failure::passing("the response ended early"),
                 Err(failure) => failure,
             };
             self.resume(failure).await?;
@@ -124,45 +146,47 @@ impl Download {
         Ok(None)
     }
 
-    async fn resume(&mut self, failure: crate::net::Failure) -> Result<()> {
-        self.body.close();
-        if self.version.validator().is_none() {
+    async fn resume(&mut self, failure: Failure) -> Result<()> {
+        // It frees its place among the connections.
+        self.body.stream = None;
+        let version = &self.found.version;
+        if version.validator().is_none() {
             return Err(failure
                 .error
                 .context("the download cannot be resumed, since the server names no version"));
         }
         self.transport.back_off(&mut self.failures, failure).await?;
-        let next =
-            Self::start(&self.transport, &self.place, self.wanted.clone(), Some(&self.version))
-                .await?;
-        (self.body, self.position) = (next.body, next.position);
+        let (transport, wanted) = (&self.transport, self.wanted.clone());
+        self.body = if self.is_size_known {
+            Self::start(transport, &self.place, wanted, Some(version)).await?.body
+        } else {
+            let next = Self::request(transport, &self.place, wanted, Some(version)).await?;
+            let is_same = next.found.version.validator() == version.validator();
+            is_same.then_some(next.body).ok_or_else(changed)?
+        };
         Ok(())
     }
 }
 
-fn web_request(
-    url: &str,
-    range: &Range<u64>,
-    tag: Option<&str>,
-) -> Result<Request<opendal::Buffer>> {
-    let mut request = Request::get(url)
-        .extension(Operation::Read)
-        .header(header::RANGE, format!("bytes={}-{}", range.start, range.end - 1));
-    // A weak tag never matches.
-    if let Some(tag) = tag.filter(|tag| tag.starts_with('"')) {
-        request = request.header(header::IF_MATCH, tag);
+impl Body {
+    /// The outer error is one that resuming would not cure.
+    async fn next(&mut self) -> Result<Result<Option<Bytes>, Failure>> {
+        let Some(stream) = &mut self.stream else { return Ok(Ok(None)) };
+        let chunk = stream.next().await;
+        if let Ok(bytes) = &chunk {
+            self.position += bytes.as_ref().map_or(0, |bytes| bytes.len() as u64);
+            let is_wrong = match self.unchecked_end {
+                // The last bytes are given out only once it is certain that no more follow.
+                Some(end) if bytes.is_some() && self.position == end => {
+                    matches!(stream.next().await, Ok(Some(_)))
+                }
+                Some(end) if bytes.is_some() => self.position > end,
+                end => bytes.is_none() && end.is_some_and(|end| self.position != end),
+            };
+            if is_wrong {
+                return Err(wrong_length());
+            }
+        }
+        Ok(chunk)
     }
-    request
-        .body(opendal::Buffer::new())
-        .map_err(|error| Code::InvalidArgument.because(format!("it is not a valid URL: {error}")))
-}
-
-/// By one byte, not by HEAD, which a signed URL does not allow.
-pub(crate) async fn describe(transport: &Transport, place: &Place) -> Result<Metadata> {
-    let download = Download::start(transport, place, 0..1, None).await?;
-    Ok(if download.is_size_known {
-        download.version.metadata(&place.url)
-    } else {
-        Metadata::new(plugdock_sdk::Kind::File)
-    })
 }

@@ -1,13 +1,19 @@
 //! The filesystem table.
 
-use crate::object::{is_prefix, prefix_of};
+use crate::download::{Download, changed};
+use crate::listing::{self, in_directory, nothing_there};
+use crate::object::{Version, is_prefix, prefix_of};
 use crate::per_process::PerProcess;
-use crate::session::Session;
+use crate::session::{Grace, Place, Session};
 use crate::settings::{Settings, Vendor};
+use crate::store::{Existing, Target, Written};
 use crate::upload::Upload;
-use crate::{download, listing, open};
+use crate::{deleting, open};
 use plugdock_sdk::*;
 use std::sync::Arc;
+use std::time::Instant;
+
+const COPY_ATTEMPTS: usize = 3;
 
 pub(crate) struct Cloud(Arc<Instance>);
 
@@ -38,7 +44,7 @@ impl Drop for Instance {
     }
 }
 
-fn a_directory() -> Error {
+pub(crate) fn a_directory() -> Error {
     Code::FailedPrecondition.because("it is a directory's name")
 }
 
@@ -48,6 +54,50 @@ impl Cloud {
             settings: Settings::new(context)?,
             session: PerProcess::default(),
         })))
+    }
+
+    /// By one byte, not by HEAD, which a signed URL does not allow.
+    fn stat_on_the_web(&self, call: &Call, place: &Place) -> Result<Metadata> {
+        let (session, asked) = (self.0.session()?, Instant::now());
+        let download = session.wait(call, Download::start(&session.transport, place, 0..1, None));
+        let found =
+            download.map(|download| download.is_size_known.then(|| Arc::new(download.found)));
+        session.versions.saw(&place.url(), found.clone().ok().flatten(), asked);
+        Ok(found?.map_or(Metadata::new(Kind::File), |found| found.version.metadata(&place.url())))
+    }
+
+    /// Has the server copy the object at `from`, if that is the version in `expected`.
+    fn copy_object(
+        &self,
+        call: &Call,
+        [from, to]: [Path; 2],
+        expected: Option<&Metadata>,
+        existing: Existing,
+    ) -> Result<Metadata> {
+        let session = self.0.session()?;
+        let ((bucket, key), (other, target)) =
+            (session.bucket(call, from)?, session.bucket(call, to)?);
+        if !Arc::ptr_eq(&bucket, &other) {
+            return Err(Code::Unimplemented.because("the server copies only within a bucket"));
+        } else if is_prefix(key) || is_prefix(target) {
+            return Err(a_directory());
+        }
+        let source = session.look_up(call, &bucket, key)?;
+        if source.is_folder {
+            return Err(a_directory());
+        } else if key == target {
+            return Err(Code::FailedPrecondition.because("they are the same file"));
+        } else if expected.is_some_and(|expected| {
+            !expected.is_same_version(&source.version.metadata(&bucket.url(key)))
+        }) {
+            return Err(changed());
+        }
+        let (url, size) = (bucket.url(target), source.version.size);
+        let target = Target { key: target.into(), existing, properties: Vec::new() };
+        let copy = bucket.store.clone().copy(call, key, &source, &target);
+        let written = session.wait_out(call, &mut Grace::default(), copy);
+        session.versions.forget(&url);
+        Ok(Version { size, tag: written.and_then(Written::tag)?, modified: None }.metadata(&url))
     }
 }
 
@@ -67,41 +117,47 @@ impl Filesystem for Cloud {
     /// It always asks the server, so that a move can tell whether its source has changed.
     fn stat(&self, call: &Call, path: Path) -> Result<Metadata> {
         let session = self.0.session()?;
-        let place = session.place(call, path)?;
-        let Some(bucket) = &place.bucket else {
-            return session.wait(call, download::describe(&session.transport, &place));
+        let (bucket, key) = match session.place(call, path)? {
+            Place::Store(bucket, key) => (bucket, key),
+            web => return self.stat_on_the_web(call, &web),
         };
-        if !is_prefix(&place.key) {
-            match open::look_up(session, call, &place) {
-                Err(error) if error.code() == Code::NotFound => {}
-                found => return found.map(|version| version.metadata(&place.url)),
+        // What it is unless there are keys below it.
+        let object = match (!is_prefix(&key)).then(|| session.look_up(call, &bucket, &key)) {
+            Some(Ok(found)) if found.is_folder => return Ok(Metadata::directory()),
+            Some(Ok(found)) if found.version.size > 0 => {
+                return Ok(found.version.metadata(&bucket.url(&key)));
             }
-        }
-        match listing::first_keys(session, call, bucket, &prefix_of(&place.key), 1) {
-            Ok(keys) if !keys.is_empty() || place.key.is_empty() => Ok(Metadata::directory()),
+            // An empty object may be a directory's marker.
+            Some(Ok(found)) => Ok(found.version.metadata(&bucket.url(&key))),
+            // The right to list may be limited to the keys below it.
+            Some(Err(error)) if error.code() == Code::PermissionDenied => Err(error),
+            Some(Err(error)) if error.code() != Code::NotFound => return Err(error),
+            _ => Err(nothing_there()),
+        };
+        let is_refused = object.as_ref().is_err_and(|error| error.code() == Code::PermissionDenied);
+        in_directory(session, call, path, |directory| match directory.first_keys(1) {
+            Ok(keys) if !keys.is_empty() || key.is_empty() => Ok(Metadata::directory()),
+            Ok(_) if is_prefix(&key) && directory.folder()?.is_some() => Ok(Metadata::directory()),
+            // Where only some keys may be listed, Amazon refuses a question about a missing one.
+            Ok(_) if is_refused && !directory.is_listed(&key).unwrap_or(true) => {
+                Err(nothing_there())
+            }
             // The right to read objects need not come with the right to list them.
-            Err(error) if error.code() != Code::PermissionDenied || is_prefix(&place.key) => {
-                Err(error)
-            }
-            _ => Err(listing::nothing_there()),
-        }
+            Err(error) if error.code() != Code::PermissionDenied || is_prefix(&key) => Err(error),
+            _ => object,
+        })
     }
 
     fn open(&self, call: &Call, path: Path) -> Result<Box<dyn Reader>> {
-        let place = self.0.session()?.place(call, path)?;
-        if place.bucket.is_some() && is_prefix(&place.key) {
-            Err(a_directory())
-        } else {
-            open::open(&self.0, call, path, place)
-        }
+        open::open(&self.0, call, path)
     }
 
     fn list(&self, call: &Call, path: Path, entries: &mut Entries) -> Result<()> {
-        listing::list(self.0.session()?, call, path, entries)
+        in_directory(self.0.session()?, call, path, |directory| listing::list(directory, entries))
     }
 
     fn walk(&self, call: &Call, path: Path, entries: &mut Entries, _: &mut Failures) -> Result<()> {
-        listing::walk(self.0.session()?, call, path, entries)
+        in_directory(self.0.session()?, call, path, |directory| listing::walk(directory, entries))
     }
 
     fn open_writer(
@@ -111,36 +167,59 @@ impl Filesystem for Cloud {
         options: WriteOptions,
     ) -> Result<Box<dyn Writer>> {
         let session = self.0.session()?;
-        match session.bucket(call, path)? {
-            _ if options.mode == WriteMode::Append => {
-                Err(Code::Unimplemented.because("an object cannot be added to"))
+        let (bucket, key) = session.bucket(call, path)?;
+        let existing = match options.mode {
+            WriteMode::Append => {
+                return Err(Code::Unimplemented.because("an object cannot be added to"));
             }
-            (_, key) if is_prefix(key) => Err(a_directory()),
-            (bucket, key) => Ok(Box::new(Upload::new(
-                session.clone(),
-                bucket,
-                key,
-                options.mode == WriteMode::CreateNew,
-            ))),
-        }
+            _ if is_prefix(key) => return Err(a_directory()),
+            WriteMode::CreateNew => Existing::Refuse,
+            _ => Existing::Replace,
+        };
+        Ok(Box::new(Upload::new(session, bucket, key, existing, options.size_hint.unwrap_or(0))))
     }
 
     fn delete_file(&self, call: &Call, path: Path) -> Result<()> {
+        let session = self.0.session()?;
+        let (bucket, key) = session.bucket(call, path)?;
         // Deleting what is missing is a success to a store.
-        if self.stat(call, path)?.is_dir() {
-            return Err(a_directory());
+        match (!is_prefix(key)).then(|| session.look_up(call, &bucket, key)) {
+            Some(Ok(found)) if !found.is_folder => {}
+            // The right to delete need not come with the right to read.
+            Some(Err(error)) if error.code() == Code::PermissionDenied => {}
+            Some(Err(error)) if error.code() != Code::NotFound => return Err(error),
+            _ if self.stat(call, path)?.is_dir() => return Err(a_directory()),
+            _ => {}
         }
-        self.delete_many(call, &[path], &mut |_, error| Err(error))
+        deleting::delete_one(session, call, &bucket, key, None)
+    }
+
+    fn delete_version(&self, call: &Call, path: Path, expected: &Metadata) -> Result<()> {
+        let session = self.0.session()?;
+        let token = expected.version().and_then(|token| str::from_utf8(token).ok());
+        match session.bucket(call, path)? {
+            (_, key) if is_prefix(key) => Err(a_directory()),
+            _ if token.is_none() => Err(Code::Unimplemented.because("no version is named")),
+            (bucket, key) => deleting::delete_one(session, call, &bucket, key, token),
+        }
     }
 
     fn delete_many(&self, call: &Call, paths: &[Path], failures: &mut Failures) -> Result<()> {
-        listing::delete_files(self.0.session()?, call, paths, failures)
+        deleting::delete_files(self.0.session()?, call, paths, failures)
     }
 
     fn delete_tree(&self, call: &Call, path: Path, failures: &mut Failures) -> Result<()> {
-        match self.stat(call, path)?.is_dir() {
-            true => listing::delete_below(self.0.session()?, call, path, failures),
-            false => self.delete_many(call, &[path], &mut |_, error| Err(error)),
+        let session = self.0.session()?;
+        let (bucket, key) = session.bucket(call, path)?;
+        if !self.stat(call, path)?.is_dir() {
+            return deleting::delete_one(session, call, &bucket, key, None);
+        }
+        // If there is an object with the directory's own name, `stat` has just seen that it is empty.
+        let marker = session.versions.recall(&bucket.url(key)).filter(|seen| !seen.found.is_folder);
+        in_directory(session, call, path, |directory| deleting::delete_below(directory, failures))?;
+        match marker.filter(|seen| seen.found.version.size == 0) {
+            Some(seen) => self.delete_version(call, path, &seen.found.version.metadata("")),
+            None => Ok(()),
         }
     }
 
@@ -150,39 +229,41 @@ impl Filesystem for Cloud {
         let (bucket, key) = session.bucket(call, path)?;
         match self.stat(call, path) {
             Ok(_) => Err(Code::AlreadyExists.into()),
-            Err(error) if error.code() != Code::NotFound || key.is_empty() => Err(error),
-            Err(_) => Box::new(Upload::new(session.clone(), bucket, &prefix_of(key), false))
-                .commit(call, Durability::Durable),
+            Err(error)
+                if matches!(error.code(), Code::NotFound | Code::PermissionDenied)
+                    && !key.is_empty() =>
+            {
+                let marker = Upload::new(session, bucket, &prefix_of(key), Existing::Avoid, 0);
+                Box::new(marker).commit(call, Durability::Durable)
+            }
+            Err(error) => Err(error),
         }
     }
 
     fn delete_dir(&self, call: &Call, path: Path) -> Result<()> {
-        let session = self.0.session()?;
-        let (bucket, key) = session.bucket(call, path)?;
-        let marker = prefix_of(key);
-        match &listing::first_keys(session, call, &bucket, &marker, 2)?[..] {
-            _ if key.is_empty() => Err(Code::FailedPrecondition.because("it is a bucket")),
-            [] => Err(listing::nothing_there()),
-            [only] if *only == marker => session.wait(call, bucket.delete(&[marker])),
-            _ => Err(Code::FailedPrecondition.because("it is not empty")),
-        }
+        in_directory(self.0.session()?, call, path, deleting::delete_empty)
     }
 
     fn copy(&self, call: &Call, from: Path, to: Path, _: Durability) -> Result<()> {
-        let session = self.0.session()?;
-        let ((bucket, source), (other, target)) =
-            (session.bucket(call, from)?, session.bucket(call, to)?);
-        if !Arc::ptr_eq(&bucket, &other) {
-            return Err(Code::Unimplemented.because("the server copies only within a bucket"));
-        }
-        let size =
-            self.stat(call, from)?.size().filter(|_| !is_prefix(target)).ok_or_else(a_directory)?;
-        if source == target {
-            return Err(Code::FailedPrecondition.because("they are the same file"));
-        }
-        let copied = crate::store::copy(session, call, &bucket, [source, target], size);
-        session.forget(&bucket.url(target));
-        copied
+        // A source that is overwritten just then is no reason to fail: the new version will do.
+        let mut attempts =
+            (0..COPY_ATTEMPTS).map(|_| self.copy_object(call, [from, to], None, Existing::Replace));
+        let settled = attempts
+            .find(|copied| !copied.as_ref().is_err_and(|error| error.code() == Code::Aborted));
+        settled.unwrap_or_else(|| Err(changed())).map(drop)
+    }
+
+    fn copy_version(
+        &self,
+        call: &Call,
+        from: Path,
+        to: Path,
+        source: &Metadata,
+        existing: OnExisting,
+    ) -> Result<Metadata> {
+        let existing =
+            if existing == OnExisting::Fail { Existing::Avoid } else { Existing::Replace };
+        self.copy_object(call, [from, to], Some(source), existing)
     }
 
     fn flush_caches(&self, _: &Call) -> Result<()> {

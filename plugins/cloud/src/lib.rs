@@ -2,18 +2,26 @@
 
 mod cache;
 mod counters;
+mod deleting;
 mod disk;
 mod download;
 mod filesystem;
+mod identity;
 mod listing;
 mod net;
 mod object;
 mod open;
 mod per_process;
+mod pinned;
+mod properties;
 mod session;
 mod settings;
+mod spool;
 mod store;
+mod system;
 mod upload;
+mod versions;
+mod web;
 
 use plugdock_sdk::Plugin;
 // The cache takes its locks from here, so that its tests can give it a scheduler's.

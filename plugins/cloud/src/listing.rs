@@ -1,105 +1,154 @@
-//! Directories, which are the starts of keys: listing, walking and deleting them.
+//! Directories, which are the starts of keys: finding, listing and walking them.
 
-use crate::object::{self, Version, prefix_of};
+use crate::object::{Version, prefix_of};
 use crate::session::Session;
-use crate::store::Bucket;
-use plugdock_sdk::{Call, Code, Entries, Error, Failures, Metadata, Path, Result};
-
-/// The most that S3 deletes in one request.
-const BATCH: usize = 1000;
-
-/// Gets each whole key, with its version unless it is a marker or a common prefix.
-type Receive<'a> = dyn FnMut(&str, Option<Version>) -> Result<()> + 'a;
+use crate::settings::Vendor;
+use crate::store::{Bucket, Found, Listing};
+use plugdock_sdk::{Call, Code, Entries, Error, Metadata, Path, Result};
 
 pub(crate) fn nothing_there() -> Error {
     Code::NotFound.because("there is no object with this key, and none below it")
 }
 
-pub(crate) fn first_keys(
-    session: &Session,
-    call: &Call,
-    bucket: &Bucket,
-    prefix: &str,
-    count: usize,
-) -> Result<Vec<String>> {
-    session.wait(call, async {
-        let (mut keys, mut found) = (bucket.list(prefix, false, Some(count)).await?, Vec::new());
-        while found.len() < count
-            && let Some((key, _)) = keys.next().await?
-        {
-            found.push(key);
-        }
-        Ok(found)
-    })
+/// The keys that start with `prefix`, which is empty or ends in a slash.
+#[derive(Clone, Copy)]
+pub(crate) struct Directory<'a> {
+    pub(crate) session: &'a Session,
+    pub(crate) call: &'a Call<'a>,
+    pub(crate) bucket: &'a Bucket,
+    pub(crate) prefix: &'a str,
 }
 
-fn each_key(
-    session: &Session,
-    call: &Call,
-    bucket: &Bucket,
-    prefix: &str,
-    is_deep: bool,
-    receive: &mut Receive,
-) -> Result<()> {
-    // The client drops the slash from a key that starts with one, which would pass it off as another.
-    // Listed by level, all such keys are the one prefix `/`, which is refused by name later.
-    let by_level = is_deep && prefix.is_empty();
-    let (mut keys, mut exists) =
-        (session.wait(call, bucket.list(prefix, is_deep && !by_level, None))?, prefix.is_empty());
-    while let Some((key, version)) = session.wait(call, keys.next())? {
-        exists = true;
-        match version {
-            None if by_level && object::check_key(&key, session.settings.vendor).is_ok() => {
-                each_key(session, call, bucket, &key, true, receive)?
+impl Directory<'_> {
+    /// Gives `receive` the keys in their order, until it says that it wants no more.
+    pub(crate) fn each_key(
+        self,
+        is_deep: bool,
+        limit: Option<usize>,
+        mut receive: impl FnMut(String, Option<Found>) -> Result<bool>,
+    ) -> Result<()> {
+        let mut listing = Listing { prefix: self.prefix, is_deep, limit, page: None };
+        let wrong = |what: String| Err(Code::Internal.because(format!("the server {what}")));
+        loop {
+            let mut page = self.session.wait(self.call, self.bucket.store.list(&listing))?;
+            page.keys.sort_by(|(a, _), (b, _)| a.cmp(b));
+            for (key, found) in page.keys {
+                if !key.starts_with(self.prefix) {
+                    return wrong(format!("listed {key:?}, which was not asked for"));
+                } else if !receive(key, found)? {
+                    return Ok(());
+                }
             }
-            _ if key.starts_with(prefix) => receive(&key, version)?,
-            _ => {
-                return Err(Code::Internal
-                    .because(format!("the server listed {key:?}, which was not asked for")));
+            match page.next {
+                None => return Ok(()),
+                next if next == listing.page => return wrong("lists the same page again".into()),
+                next => listing.page = next,
             }
         }
     }
-    if exists { Ok(()) } else { Err(nothing_there()) }
+
+    pub(crate) fn first_keys(self, count: usize) -> Result<Vec<String>> {
+        let mut keys = Vec::new();
+        self.each_key(false, Some(count), |key, _| {
+            keys.push(key);
+            Ok(keys.len() < count)
+        })?;
+        Ok(keys)
+    }
+
+    /// Whether a listing has this key, which need not be in the directory.
+    pub(crate) fn is_listed(self, key: &str) -> Result<bool> {
+        Ok(Directory { prefix: key, ..self }.first_keys(1)? == [key])
+    }
+
+    /// The key of the blob by which Azure keeps this directory, if there is one.
+    pub(crate) fn folder(self) -> Result<Option<String>> {
+        let key = self.prefix.strip_suffix('/').filter(|key| !key.ends_with('/'));
+        let Some(key) = key.filter(|_| self.session.settings.vendor == Vendor::Azure) else {
+            return Ok(None);
+        };
+        match self.session.look_up(self.call, self.bucket, key) {
+            Err(error) if matches!(error.code(), Code::NotFound | Code::PermissionDenied) => {
+                Ok(None)
+            }
+            found => Ok(found?.is_folder.then(|| key.into())),
+        }
+    }
+
+    /// Gives `receive` each name below the prefix. A directory's ends in a slash, and has no version.
+    ///
+    /// Many tools mark a directory by an empty object with its name. So an empty object waits until the listing has
+    /// passed the place of the keys below it, and is left out if there are any.
+    fn each_name(
+        self,
+        is_deep: bool,
+        mut receive: impl FnMut(&str, Option<Metadata>) -> Result<()>,
+    ) -> Result<()> {
+        let mut give = |key: &str, found: Option<&Found>| {
+            let name = &key[self.prefix.len()..];
+            match found.filter(|_| !key.ends_with('/')) {
+                _ if name.is_empty() => Ok(()),
+                Some(Found { is_folder: true, .. }) => receive(&format!("{name}/"), None),
+                Some(found) => receive(name, Some(self.describe(key, &found.version))),
+                None => receive(name, None),
+            }
+        };
+        let (mut waiting, mut exists) = (Vec::<(String, Found)>::new(), self.prefix.is_empty());
+        self.each_key(is_deep, None, |key, found| {
+            exists = true;
+            while let Some((empty, found)) = waiting.last() {
+                match key.strip_prefix(empty).and_then(|rest| rest.bytes().next()) {
+                    Some(..b'/') => break,
+                    Some(b'/') => {}
+                    _ => give(empty, Some(found))?,
+                }
+                waiting.pop();
+            }
+            match found {
+                Some(found) if found.version.size == 0 && !key.ends_with('/') => {
+                    waiting.push((key, found))
+                }
+                found => give(&key, found.as_ref())?,
+            }
+            Ok(true)
+        })?;
+        waiting.iter().rev().try_for_each(|(empty, found)| give(empty, Some(found)))?;
+        if exists || self.folder()?.is_some() { Ok(()) } else { Err(nothing_there()) }
+    }
+
+    fn describe(self, key: &str, version: &Version) -> Metadata {
+        let url = self.bucket.url(key);
+        self.session.versions.listed(&url, version);
+        version.metadata(&url)
+    }
 }
 
-/// An empty segment is shown by its slash.
-fn without_slash(name: &str) -> &str {
-    name.strip_suffix('/').filter(|name| !name.is_empty()).unwrap_or(name)
-}
-
-pub(crate) fn list(
+pub(crate) fn in_directory<T>(
     session: &Session,
     call: &Call,
     path: Path,
-    entries: &mut Entries,
-) -> Result<()> {
+    work: impl FnOnce(Directory) -> Result<T>,
+) -> Result<T> {
     let (bucket, key) = session.bucket(call, path)?;
-    let prefix = prefix_of(key);
-    each_key(session, call, &bucket, &prefix, false, &mut |key, version| match (
-        &key[prefix.len()..],
-        version,
-    ) {
-        ("", _) => Ok(()),
-        (name, Some(version)) => entries.emit(name, &version.metadata(&bucket.url(key))),
-        (name, None) => entries.emit(without_slash(name), &Metadata::directory()),
+    work(Directory { session, call, bucket: &bucket, prefix: &prefix_of(key) })
+}
+
+/// A directory's name loses its slash. One whose last segment is empty keeps it, or it would name its parent.
+fn without_slash(name: &str) -> &str {
+    name.strip_suffix('/').filter(|name| !name.is_empty() && !name.ends_with('/')).unwrap_or(name)
+}
+
+pub(crate) fn list(directory: Directory, entries: &mut Entries) -> Result<()> {
+    directory.each_name(false, |name, metadata| {
+        entries.emit(without_slash(name), &metadata.unwrap_or_else(Metadata::directory))
     })
 }
 
-/// One flat listing. Keys come sorted, so a directory's are together, and it is emitted with the first.
-pub(crate) fn walk(
-    session: &Session,
-    call: &Call,
-    path: Path,
-    entries: &mut Entries,
-) -> Result<()> {
-    let (bucket, key) = session.bucket(call, path)?;
-    let (prefix, mut previous) = (prefix_of(key), String::new());
-    each_key(session, call, &bucket, &prefix, true, &mut |key, version| {
-        let name = &key[prefix.len()..];
-        let metadata = version.map(|version| version.metadata(&bucket.url(key)));
-        if name.is_empty() {
-            return Ok(());
-        } else if without_slash(name).split('/').any(|segment| matches!(segment, "" | "." | "..")) {
+/// One flat listing. A directory's keys come together, so it is emitted with the first of them.
+pub(crate) fn walk(directory: Directory, entries: &mut Entries) -> Result<()> {
+    let mut previous = String::new();
+    directory.each_name(true, |name, metadata| {
+        if name.split('/').any(|segment| matches!(segment, "." | "..")) {
             // The host reports it by name. Its directories are no more real than it is.
             return entries.emit(name, &metadata.unwrap_or_else(Metadata::directory));
         }
@@ -112,92 +161,5 @@ pub(crate) fn walk(
         })?;
         name.clone_into(&mut previous);
         metadata.map_or(Ok(()), |metadata| entries.emit(name, &metadata))
-    })
-}
-
-pub(crate) fn delete_files(
-    session: &Session,
-    call: &Call,
-    paths: &[Path],
-    failures: &mut Failures,
-) -> Result<()> {
-    for group in paths
-        .chunk_by(|a, b| a.segments().next() == b.segments().next())
-        .flat_map(|group| group.chunks(BATCH))
-    {
-        let (mut found, mut keys) = (None, Vec::new());
-        for path in group {
-            match session.bucket(call, *path) {
-                Ok((_, key)) if object::is_prefix(key) => {
-                    failures(*path, Code::FailedPrecondition.because("it is a directory's name"))?
-                }
-                Ok((bucket, key)) => {
-                    found = Some(bucket);
-                    keys.push(key.to_owned());
-                }
-                Err(error) if error.code() == Code::InvalidArgument => failures(*path, error)?,
-                Err(error) => return Err(error),
-            }
-        }
-        found.map_or(Ok(()), |bucket| delete_keys(session, call, &bucket, keys, failures))?;
-    }
-    Ok(())
-}
-
-pub(crate) fn delete_below(
-    session: &Session,
-    call: &Call,
-    path: Path,
-    failures: &mut Failures,
-) -> Result<()> {
-    let (bucket, key) = session.bucket(call, path)?;
-    let (mut batch, mut markers) = (Vec::new(), Vec::new());
-    each_key(session, call, &bucket, &prefix_of(key), true, &mut |key, version| {
-        match object::check_key(key, session.settings.vendor) {
-            Ok(()) => {
-                if version.is_some() { &mut batch } else { &mut markers }.push(key.to_owned())
-            }
-            Err(error) => failures(Path::new(&format!("{}/{key}", bucket.name)), error)?,
-        }
-        if batch.len() < BATCH {
-            Ok(())
-        } else {
-            delete_keys(session, call, &bucket, std::mem::take(&mut batch), failures)
-        }
-    })?;
-    delete_keys(session, call, &bucket, batch, failures)?;
-    // Last, since some servers keep a marker for as long as anything is below it.
-    markers
-        .rchunks(BATCH)
-        .try_for_each(|markers| delete_keys(session, call, &bucket, markers.to_vec(), failures))
-}
-
-fn delete_keys(
-    session: &Session,
-    call: &Call,
-    bucket: &Bucket,
-    keys: Vec<String>,
-    failures: &mut Failures,
-) -> Result<()> {
-    // S3 takes a batch as XML, whose parsers may change or trim these, and so delete another key.
-    let (batch, mut singly): (Vec<_>, Vec<_>) =
-        keys.into_iter().partition(|key| !key.contains(char::is_control) && key.trim() == key);
-    let delete = |keys: &[String]| {
-        let deleted = session.wait(call, bucket.delete(keys));
-        keys.iter().for_each(|key| session.forget(&bucket.url(key)));
-        deleted
-    };
-    let is_fatal = |error: &Error| call.check().is_err() || error.code() == Code::Unavailable;
-    match delete(&batch) {
-        Err(error) if is_fatal(&error) => return Err(error),
-        // One by one shows which of them is at fault.
-        Err(_) => singly.extend(batch),
-        Ok(()) => {}
-    }
-    singly.into_iter().try_for_each(|key| match delete(std::slice::from_ref(&key)) {
-        Err(error) if !is_fatal(&error) => {
-            failures(Path::new(&format!("{}/{key}", bucket.name)), error)
-        }
-        deleted => deleted,
     })
 }

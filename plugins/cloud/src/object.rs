@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 const MAX_KEY: usize = 1024;
 
 /// One version of an object.
-#[derive(Clone, PartialEq, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Version {
     pub(crate) size: u64,
     /// An ETag or a generation.
@@ -25,6 +25,25 @@ impl Version {
             .or_else(|| Some(self.modified?.duration_since(UNIX_EPOCH).ok()?.as_secs().to_string()))
     }
 
+    /// The tag as `stat` gives it.
+    fn token(&self) -> Option<&str> {
+        self.tag.as_deref().map(|tag| tag.trim_matches('"'))
+    }
+
+    pub(crate) fn has_token(&self, token: &str) -> bool {
+        self.metadata("").version() == Some(token.as_bytes())
+    }
+
+    /// Whether the two cannot be one version. Each kind of request tells of it in its own way.
+    pub(crate) fn contradicts(&self, other: &Self) -> bool {
+        self.size != other.size
+            || match (self.token(), other.token()) {
+                (Some(ours), Some(theirs)) => ours != theirs,
+                (None, None) => self.validator() != other.validator(),
+                _ => false,
+            }
+    }
+
     pub(crate) fn metadata(&self, url: &str) -> Metadata {
         let identity = digest(&[url]);
         let mut metadata =
@@ -33,7 +52,7 @@ impl Version {
         if let Some(age) = self.modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok()) {
             metadata = metadata.with_modified(UNIX_EPOCH + Duration::from_secs(age.as_secs()));
         }
-        self.tag.as_ref().map_or(metadata, |tag| metadata.with_version(tag.trim_matches('"')))
+        self.token().map_or(metadata, |token| metadata.with_version(token))
     }
 }
 

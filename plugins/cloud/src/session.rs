@@ -4,54 +4,68 @@ use crate::cache::{Cache, lock};
 use crate::counters::Counters;
 use crate::disk::Disk;
 use crate::net::Transport;
-use crate::object::{self, Version};
+use crate::object;
 use crate::settings::{Settings, Vendor};
-use crate::store::Bucket;
+use crate::store::{Account, Bucket, Found};
+use crate::system;
 use crate::upload::Spill;
+use crate::versions::Versions;
+use crate::web::Link;
 use plugdock_sdk::{Call, Code, Path, Result};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::pin::pin;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 const MAX_THREADS: usize = 4;
-const MAX_VERSIONS: usize = 20_000;
 const CHECK_EVERY: Duration = Duration::from_millis(50);
+/// Enough for an answer to come back, and less than a worker is given before it is killed.
+const GRACE: Duration = Duration::from_millis(1500);
 
 pub(crate) struct Session {
     runtime: Option<Runtime>,
+    pub(crate) tasks: Handle,
     pub(crate) settings: Settings,
     pub(crate) counters: Arc<Counters>,
     pub(crate) transport: Transport,
     pub(crate) cache: Arc<Cache>,
     pub(crate) disk: Option<Arc<Disk>>,
     pub(crate) spill: Arc<Spill>,
+    pub(crate) versions: Versions,
+    account: OnceLock<Account>,
     buckets: Mutex<HashMap<String, Arc<Bucket>>>,
-    versions: Mutex<Versions>,
 }
-
-/// The versions that were seen lately, by URL.
-#[derive(Default)]
-struct Versions {
-    seen: HashMap<String, (Version, Instant)>,
-    /// How often this instance has changed anything.
-    changes: u64,
-}
-
-/// When a request began: its answer is no fresher than that.
-#[derive(Clone, Copy)]
-pub(crate) struct Moment(Instant, u64);
 
 /// Where an object is.
 #[derive(Clone)]
-pub(crate) struct Place {
-    /// Absent on the web.
-    pub(crate) bucket: Option<Arc<Bucket>>,
-    pub(crate) key: String,
+pub(crate) enum Place {
+    Store(Arc<Bucket>, String),
+    Web(Arc<Link>),
+}
+
+/// The time that a change is given to end after its call is over. All its steps share it.
+#[derive(Default)]
+pub(crate) struct Grace(Option<Instant>);
+
+impl Grace {
+    /// The first use starts the clock.
+    pub(crate) fn call(&mut self) -> Call<'static> {
+        Call::new()
+            .with_timeout(GRACE.saturating_sub(self.0.get_or_insert_with(Instant::now).elapsed()))
+    }
+}
+
+impl Place {
     /// Unique across endpoints.
-    pub(crate) url: String,
+    pub(crate) fn url(&self) -> String {
+        match self {
+            Self::Store(bucket, key) => bucket.url(key),
+            Self::Web(link) => link.url.to_string(),
+        }
+    }
 }
 
 impl Session {
@@ -61,22 +75,26 @@ impl Session {
             .text("cache_dir", &[])
             .map(|directory| Disk::open(directory.as_ref(), settings.cache_size))
             .transpose()?;
+        // Tokio makes do with fewer threads than it was asked for, but panics if it gets none.
+        system::ensure_spare_thread()?;
         let runtime = Builder::new_multi_thread()
             .worker_threads(threads)
             .thread_name("plugdock-cloud")
             .enable_all()
             .build()?;
-        let (counters, spill) = (Arc::<Counters>::default(), Arc::<Spill>::default());
+        let counters = Arc::<Counters>::default();
         Ok(Self {
-            transport: Transport::new(settings, counters.clone(), spill.clone()),
+            transport: Transport::new(settings, counters.clone()),
             cache: Arc::new(Cache::new(settings.memory)),
+            tasks: runtime.handle().clone(),
             runtime: Some(runtime),
             settings: settings.clone(),
             disk: disk.map(Arc::new),
             counters,
-            spill,
+            spill: Arc::default(),
+            versions: Versions::new(),
+            account: OnceLock::new(),
             buckets: Mutex::default(),
-            versions: Mutex::default(),
         })
     }
 
@@ -89,22 +107,31 @@ impl Session {
                 self.0.unpark();
             }
         }
-        let (_inside, waker) = (
-            self.runtime.as_ref().map(Runtime::enter),
-            Waker::from(Arc::new(Unpark(thread::current()))),
-        );
-        let mut work = std::pin::pin!(tokio::task::unconstrained(work));
+        let waker = Waker::from(Arc::new(Unpark(thread::current())));
+        let mut work = pin!(tokio::task::unconstrained(work));
         loop {
             call.check()?;
+            let inside = self.tasks.enter();
             match work.as_mut().poll(&mut Context::from_waker(&waker)) {
                 Poll::Ready(result) => return result,
-                Poll::Pending => thread::park_timeout(CHECK_EVERY),
+                Poll::Pending => drop(inside),
             }
+            thread::park_timeout(CHECK_EVERY);
         }
     }
 
-    pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.runtime.as_ref().map(|runtime| runtime.spawn(work));
+    /// As `wait`, for a change. Once it is under way it gets a little longer than its call, so that the caller learns
+    /// whether it happened.
+    pub(crate) fn wait_out<T>(
+        &self,
+        call: &Call,
+        grace: &mut Grace,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        call.check()?;
+        let mut work = pin!(async { Ok(work.await) });
+        self.wait(call, &mut work)
+            .or_else(|over| self.wait(&grace.call(), &mut work).or(Err(over)))?
     }
 
     pub(crate) fn bucket<'a>(&self, call: &Call, path: Path<'a>) -> Result<(Arc<Bucket>, &'a str)> {
@@ -117,57 +144,35 @@ impl Session {
         if let Some(bucket) = lock(&self.buckets).get(name) {
             return Ok((bucket.clone(), key));
         }
-        let bucket = Arc::new(self.wait(call, Bucket::new(&self.settings, &self.transport, name))?);
+        let account = match self.account.get() {
+            Some(account) => account,
+            None => {
+                let found = self.wait(call, Account::find(&self.settings, &self.transport))?;
+                self.account.get_or_init(|| found)
+            }
+        };
+        let bucket = Arc::new(account.clone().bucket(name, self.transport.clone()));
         Ok((lock(&self.buckets).entry(name.into()).or_insert(bucket).clone(), key))
     }
 
     pub(crate) fn place(&self, call: &Call, path: Path) -> Result<Place> {
         if self.settings.vendor == Vendor::Web {
-            let url = crate::net::web_url(&format!(
-                "{}://{}",
-                self.settings.context.kind(),
-                path.to_str()?
-            ))?;
-            return Ok(Place { bucket: None, key: String::new(), url });
+            let url = format!("{}://{}", self.settings.context.kind(), path.to_str()?);
+            return Ok(Place::Web(Arc::new(Link::new(&url)?)));
         }
-        let (bucket, key) = self.bucket(call, path)?;
-        Ok(Place { url: bucket.url(key), bucket: Some(bucket), key: key.into() })
+        self.bucket(call, path).map(|(bucket, key)| Place::Store(bucket, key.into()))
     }
 
-    pub(crate) fn now(&self) -> Moment {
-        Moment(Instant::now(), lock(&self.versions).changes)
-    }
-
-    /// The version that was last seen, and whether that was lately enough.
-    pub(crate) fn recall(&self, url: &str) -> Option<(Version, bool)> {
-        lock(&self.versions)
-            .seen
-            .get(url)
-            .map(|(version, when)| (version.clone(), when.elapsed() < self.settings.staleness))
-    }
-
-    pub(crate) fn remember(&self, url: &str, version: &Version, Moment(when, changes): Moment) {
-        let mut versions = lock(&self.versions);
-        if versions.seen.len() >= MAX_VERSIONS {
-            versions.seen.clear();
-        }
-        // An answer that crossed one of our own writes may be from before it.
-        if versions.changes == changes {
-            versions.seen.insert(url.into(), (version.clone(), when));
-        }
-    }
-
-    /// Called after a change, even one that failed, since that may have happened all the same.
-    pub(crate) fn forget(&self, url: &str) {
-        let mut versions = lock(&self.versions);
-        versions.changes += 1;
-        versions.seen.remove(url);
+    /// Asks the server about one object, and notes its answer.
+    pub(crate) fn look_up(&self, call: &Call, bucket: &Bucket, key: &str) -> Result<Arc<Found>> {
+        let asked = Instant::now();
+        let found = self.wait(call, bucket.store.head(key)).map(Arc::new);
+        self.versions.saw(&bucket.url(key), found.clone().ok(), asked);
+        found
     }
 
     pub(crate) fn flush(&self) -> Result<()> {
-        let mut versions = lock(&self.versions);
-        *versions = Versions { seen: HashMap::new(), changes: versions.changes + 1 };
-        drop(versions);
+        self.versions.clear();
         self.cache.flush();
         self.disk.as_ref().map_or(Ok(()), |disk| disk.clear())
     }
@@ -175,7 +180,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        // Nothing that is still running is wanted, and a name lookup cannot be interrupted.
+        // Nothing that is still running is wanted.
         self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
     }
 }

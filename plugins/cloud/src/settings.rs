@@ -1,5 +1,6 @@
 //! The options.
 
+use crate::system;
 use plugdock_sdk::{Code, Context, OptionSpec as Spec, Result};
 use std::time::Duration;
 
@@ -11,6 +12,8 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .default("1s"),
     Spec::duration("timeout", "How long a connection may stay silent").default("8s"),
     Spec::integer("retries", "How often a failed request is tried again").default("7"),
+    Spec::duration("longest_wait", "The longest pause that a busy server may ask for")
+        .default("5m"),
     Spec::integer("connections", "The most requests at once").default("64"),
     Spec::size("part_size", "The size of an upload's first parts").default("8MiB"),
     Spec::string("cache_dir", "A directory in which to keep blocks between runs"),
@@ -20,6 +23,10 @@ pub(crate) const OPTIONS: &[Spec] = &[
     Spec::bool("metadata", "Whether a machine's metadata service may be asked for credentials")
         .default("true"),
     Spec::string("region", "The bucket's region").only_for("s3"),
+    Spec::string("addressing", "Whether the bucket goes in the path or in the host's name")
+        .only_for("s3")
+        .one_of("auto|path|virtual")
+        .default("auto"),
     Spec::string("profile", "The profile in the AWS config files").only_for("s3"),
     Spec::string("access_key_id", "An access key's id").only_for("s3"),
     Spec::string("secret_access_key", "Its secret").only_for("s3").secret(),
@@ -48,6 +55,7 @@ pub(crate) struct Settings {
     pub(crate) staleness: Duration,
     pub(crate) timeout: Duration,
     pub(crate) retries: u32,
+    pub(crate) longest_wait: Duration,
     pub(crate) connections: usize,
     pub(crate) part_size: u64,
     pub(crate) cache_size: u64,
@@ -56,6 +64,7 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    /// Memory and connections get less than their options where the process's own limits are tight.
     pub(crate) fn new(context: Context) -> Result<Self> {
         let within =
             |name: &str, value: Option<u64>, range: std::ops::RangeInclusive<u64>, words: &str| {
@@ -73,7 +82,7 @@ impl Settings {
                 _ => Vendor::Web,
             },
             memory: within("memory", context.size("memory"), 8 * MIB..=u64::MAX, "at least 8MiB")?
-                as usize,
+                .min((system::address_space_limit() / 8).max(8 * MIB)) as usize,
             staleness: context.duration("staleness").unwrap_or_default(),
             timeout: Duration::from_millis(within(
                 "timeout",
@@ -83,7 +92,8 @@ impl Settings {
             )?),
             retries: within("retries", count("retries"), 0..=100, "from 0 to 100")? as u32,
             connections: within("connections", count("connections"), 1..=4096, "from 1 to 4096")?
-                as usize,
+                .min((system::descriptor_limit() / 4).max(1)) as usize,
+            longest_wait: context.duration("longest_wait").unwrap_or_default(),
             part_size: within(
                 "part_size",
                 context.size("part_size"),

@@ -5,7 +5,8 @@ use memmap2::{Advice, MmapMut};
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
-const CACHE_LINE: usize = 64;
+/// More than any vector needs, and what DLPack asks of memory that is lent.
+const ALIGNMENT: usize = 256;
 const HUGE_PAGE: usize = 2 << 20;
 /// The allocator is as quick with smaller ones.
 const WORTH_KEEPING: usize = 8 << 10;
@@ -45,7 +46,7 @@ impl Block {
             let _ = mapping.advise(Advice::HugePage);
             return Some(Self { bytes: Bytes::Mapped(mapping), start: 0, capacity });
         }
-        let alignment = if len < WORTH_KEEPING { 8 } else { CACHE_LINE };
+        let alignment = if len < WORTH_KEEPING { 8 } else { ALIGNMENT };
         let words: Vec<u64> =
             bytemuck::allocation::try_zeroed_vec((capacity + alignment) / 8).ok()?;
         let start = words.as_ptr().addr().wrapping_neg() % alignment;

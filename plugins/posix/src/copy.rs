@@ -3,7 +3,9 @@
 use crate::reader::{self, OpenFile, STEP};
 use crate::writer::{Output, Target};
 use crate::{linux, metadata, sys};
-use plugdock_sdk::{Call, Code, Counters, Durability, Error, Reader, Result, Writer};
+use plugdock_sdk::{
+    Call, Code, Counters, Durability, Error, Metadata, OnExisting, Reader, Result, Writer,
+};
 use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
@@ -54,6 +56,38 @@ impl Copier {
         durability: Durability,
     ) -> Result<()> {
         let source = OpenFile::new(call, from)?;
+        let mut output = Self::output(call, &source, to)?;
+        match source.stat.is_file() && output.is_regular {
+            true => self.transfer(call, &source, &output),
+            false => self.stream(call, &*source.into_reader(), &mut output),
+        }?;
+        output.finish(call, durability).map(drop)
+    }
+
+    pub(crate) fn copy_version(
+        &self,
+        call: &Call,
+        from: &Path,
+        to: &Path,
+        expected: &Metadata,
+        existing: OnExisting,
+    ) -> Result<Metadata> {
+        let source = OpenFile::new(call, from)?;
+        let check = || match expected.is_same_version(&metadata::describe(&source.file.metadata()?))
+        {
+            true if source.stat.is_file() => Ok(()),
+            _ => Err(Code::Aborted.because("it is another version by now")),
+        };
+        check()?;
+        let mut output = Self::output(call, &source, to)?;
+        output.inherit(call, expected, existing)?;
+        self.transfer(call, &source, &output)?;
+        // Somebody who writes in place meanwhile has torn the copy.
+        check()?;
+        output.finish(call, Durability::Durable)?.ok_or_else(|| Code::Internal.into())
+    }
+
+    fn output(call: &Call, source: &OpenFile, to: &Path) -> Result<Output> {
         let target = Target::find(to)?;
         if target.existing.as_ref().map(metadata::identity)
             == Some(metadata::identity(&source.stat))
@@ -62,16 +96,13 @@ impl Copier {
         }
         // Not setuid or setgid: the copy has another owner, who must not lend their rights unawares.
         let permissions = source.stat.is_file().then(|| source.stat.mode() & 0o777);
-        let mut output = Output::replacing(call, target, permissions)?;
-        if source.stat.is_file() && output.is_regular {
-            let method = self.forced.unwrap_or(Method::Reflink);
-            let (from, to) = (&source.file, &output.file);
-            Transfer { copier: self, call, from, to, method, buffer: Vec::new() }
-                .run(&source.stat)?;
-        } else {
-            self.stream(call, &*source.into_reader(), &mut output)?;
-        }
-        output.finish(call, durability)
+        Output::replacing(call, target, permissions)
+    }
+
+    fn transfer(&self, call: &Call, source: &OpenFile, output: &Output) -> Result<()> {
+        let (from, to, method) =
+            (&source.file, &output.file, self.forced.unwrap_or(Method::Reflink));
+        Transfer { copier: self, call, from, to, method, buffer: Vec::new() }.run(&source.stat)
     }
 
     fn stream(&self, call: &Call, reader: &dyn Reader, output: &mut Output) -> Result<()> {
@@ -189,7 +220,9 @@ impl Transfer<'_> {
 
     /// Moves on to the next method, unless the failure would stop that one too.
     fn give_up_method(&mut self, error: io::Error) -> Result<()> {
-        if !sys::is_unsupported(&error) {
+        // CIFS answers so for a copy that its server will not do. Both files are open, so neither can be true.
+        let is_refused = matches!(error.raw_os_error(), Some(libc::EACCES | libc::ENOENT));
+        if !sys::is_unsupported(&error) && !is_refused {
             return Err(error.into());
         }
         if self.copier.forced.is_some() {

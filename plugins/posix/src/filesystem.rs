@@ -3,7 +3,7 @@
 use crate::copy::Copier;
 use crate::reader::OpenFile;
 use crate::writer::{Output, Target};
-use crate::{delete_tree, metadata, rename, sys};
+use crate::{delete_tree, delete_version, metadata, rename, sys};
 use plugdock_sdk::*;
 use std::borrow::Cow;
 use std::fs::{self, DirBuilder, Permissions};
@@ -164,6 +164,21 @@ impl Filesystem for Posix {
         delete_tree::delete_tree(call, &self.locate(path), &mut |below, error| {
             failures(Path::new(&path.join(below)), error)
         })
+    }
+
+    fn delete_version(&self, _: &Call, path: Path, expected: &Metadata) -> Result<()> {
+        delete_version::delete_version(&self.locate(path), expected)
+    }
+
+    fn copy_version(
+        &self,
+        call: &Call,
+        from: Path,
+        to: Path,
+        source: &Metadata,
+        existing: OnExisting,
+    ) -> Result<Metadata> {
+        self.copier.copy_version(call, &self.locate(from), &self.locate(to), source, existing)
     }
 
     fn counters(&self, _: &Call, counters: &mut Counters) -> Result<()> {

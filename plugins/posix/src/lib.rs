@@ -2,6 +2,7 @@
 
 mod copy;
 mod delete_tree;
+mod delete_version;
 mod filesystem;
 mod linux;
 mod metadata;

@@ -24,6 +24,17 @@ pub(crate) fn is_descriptor_link(link: &fs::Metadata) -> bool {
     fs::metadata(DESCRIPTORS).is_ok_and(|descriptors| descriptors.dev() == link.dev())
 }
 
+/// Whether something is mounted on the path itself.
+pub(crate) fn is_mount_point(path: &Path) -> bool {
+    // It works on kernels from before `statx` could tell.
+    let mount_of = |path: &Path| {
+        let file = File::options().read(true).custom_flags(libc::O_PATH).open(path).ok()?;
+        let facts = fs::read_to_string(format!("/proc/self/fdinfo/{}", file.as_raw_fd())).ok()?;
+        Some(facts.lines().find_map(|line| line.strip_prefix("mnt_id:"))?.to_owned())
+    };
+    mount_of(path).zip(mount_of(sys::directory_of(path))).is_some_and(|(own, around)| own != around)
+}
+
 /// A file that vanishes when it is closed unless [`name_file`] was called; `None` if there can be none.
 pub(crate) fn create_unnamed(directory: &Path, mode: u32) -> io::Result<Option<File>> {
     static HAS_PROC: AtomicBool = AtomicBool::new(false);

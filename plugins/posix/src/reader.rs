@@ -95,24 +95,48 @@ struct Progress {
     ended: bool,
 }
 
+enum Step {
+    Gave(usize),
+    Ended,
+    /// The bytes that are wanted have gone by.
+    Passed,
+}
+
 impl Reader for Stream {
     fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
-        if offset < progress.position {
-            return Err(
-                Code::FailedPrecondition.because("a pipe or a device can only be read forwards")
-            );
-        }
         let mut filled = 0;
-        while filled < buffer.len() && !progress.ended {
-            let to_skip = offset.saturating_sub(progress.position);
-            let end =
-                if to_skip == 0 { buffer.len() } else { to_skip.min(buffer.len() as u64) as usize };
-            let read = || (&self.file).read(&mut buffer[filled..end]);
-            let count = waiting::when_ready(call, &self.file, libc::POLLIN, read)?;
-            *progress = Progress { position: progress.position + count as u64, ended: count == 0 };
-            if to_skip == 0 {
-                filled += count;
+        while filled < buffer.len() {
+            let (wanted, rest) = (offset.saturating_add(filled as u64), &mut buffer[filled..]);
+            // The lock is never held across `call.check()`: the caller's own code runs in there, and may read too.
+            let step = || {
+                let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+                let Some(to_skip) = wanted.checked_sub(progress.position) else {
+                    return Ok(Step::Passed);
+                };
+                let end =
+                    if to_skip == 0 { rest.len() } else { to_skip.min(rest.len() as u64) as usize };
+                let count = if progress.ended {
+                    0
+                } else {
+                    waiting::if_ready(&self.file, libc::POLLIN, || {
+                        (&self.file).read(&mut rest[..end])
+                    })?
+                };
+                *progress =
+                    Progress { position: progress.position + count as u64, ended: count == 0 };
+                Ok(if count == 0 {
+                    Step::Ended
+                } else {
+                    Step::Gave(if to_skip == 0 { count } else { 0 })
+                })
+            };
+            match waiting::persist(call, step)? {
+                Step::Gave(count) => filled += count,
+                Step::Ended => break,
+                Step::Passed => {
+                    return Err(Code::FailedPrecondition
+                        .because("a pipe or a device can only be read forwards"));
+                }
             }
         }
         Ok(filled)

@@ -18,6 +18,12 @@ pub(crate) fn rename(from: &Path, to: &Path, existing: OnExisting) -> Result<()>
         Some(libc::EXDEV) => Err(Code::Unimplemented
             .because("they are on different mounts")
             .with_os_error(libc::EXDEV)),
+        // The host then copies it, which writes such a file in place.
+        Some(libc::EBUSY) if source.is_file() && may_replace && linux::is_mount_point(to) => {
+            Err(Code::Unimplemented
+                .because("the target is a mount point")
+                .with_os_error(libc::EBUSY))
+        }
         Some(libc::EINVAL) if source.is_dir() => refuse("a directory cannot be moved into itself"),
         Some(libc::EEXIST) if may_replace => match fs::symlink_metadata(to)? {
             target if metadata::identity(&target) == metadata::identity(&source) => Ok(()),
@@ -28,7 +34,7 @@ pub(crate) fn rename(from: &Path, to: &Path, existing: OnExisting) -> Result<()>
     }
 }
 
-fn rename_unless_taken(from: &Path, to: &Path, is_dir: bool) -> io::Result<()> {
+pub(crate) fn rename_unless_taken(from: &Path, to: &Path, is_dir: bool) -> io::Result<()> {
     match linux::rename_no_replace(from, to) {
         // NFS, among others, does not know the flag.
         Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOSYS)) => {}

@@ -1,19 +1,32 @@
 //! A new file that takes an old one's place at once, or not at all.
 
 use crate::writer::Target;
-use crate::{linux, sys};
-use plugdock_sdk::{Durability, Error, Result};
+use crate::{linux, metadata, rename, sys};
+use plugdock_sdk::{Code, Durability, Error, Metadata, OnExisting, Result};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, ErrorKind, Seek};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 pub(crate) struct Replacement {
     target: PathBuf,
-    target_exists: bool,
+    way: Way,
     /// Absent while the file has no name, so that not even a kill leaves it behind.
     temporary: Option<TempPath>,
+    /// The file that it is the moved copy of.
+    source: Option<Metadata>,
+}
+
+#[derive(PartialEq)]
+enum Way {
+    Create,
+    CreateOnly,
+    Replace,
+    /// The target is a mount point, as a file that is bound into a container is, and no rename can replace that. The
+    /// new content is copied into it once that is whole.
+    Overwrite,
 }
 
 impl Replacement {
@@ -21,32 +34,67 @@ impl Replacement {
         Target { path, existing, .. }: Target,
         permissions: Option<u32>,
     ) -> Result<(File, Self)> {
+        let begun = |way, temporary| Self { target: path.clone(), way, temporary, source: None };
+        let Some(old) = existing else {
+            let (file, temporary) = create(sys::directory_of(&path), permissions.unwrap_or(0o666))?;
+            permissions.map_or(Ok(()), |permissions| sys::set_mode(&file, permissions))?;
+            return Ok((file, begun(Way::Create, temporary)));
+        };
         // A rename needs no right to the file itself, and would get round its protection.
-        if existing.is_some() {
-            sys::check_writable(&path)?;
-        }
-        let mode = if existing.is_some() { 0o600 } else { permissions.unwrap_or(0o666) };
-        let created = create(sys::directory_of(&path), mode).map_err(Error::from);
-        let (file, temporary) = created.map_err(|error| match existing {
-            Some(_) => error.context("its replacement cannot be made in the same directory"),
-            None => error,
-        })?;
-        match (&existing, permissions) {
-            (Some(old), _) => inherit_access(&file, &path, old)?,
-            (None, Some(permissions)) => sys::set_mode(&file, permissions)?,
-            (None, None) => {}
-        }
-        Ok((file, Self { target: path, target_exists: existing.is_some(), temporary }))
+        sys::check_writable(&path)?;
+        let (file, temporary) = match create(sys::directory_of(&path), 0o600) {
+            Ok(created) => created,
+            // The directory may be part of a container's read-only image.
+            Err(_) if linux::is_mount_point(&path) => {
+                return Ok((tempfile::tempfile()?, begun(Way::Overwrite, None)));
+            }
+            Err(error) => {
+                return Err(Error::from(error)
+                    .context("its replacement cannot be made in the same directory"));
+            }
+        };
+        inherit_access(&file, &path, &old)?;
+        Ok((file, begun(Way::Replace, temporary)))
     }
 
-    /// Puts the file in place, and returns where that is.
-    pub(crate) fn publish(self, file: File, durability: Durability) -> Result<PathBuf> {
+    pub(crate) fn inherit(&mut self, source: &Metadata, existing: OnExisting) -> Result<()> {
+        self.source = Some(*source);
+        match (existing, &self.way) {
+            (OnExisting::Fail, Way::Create) => self.way = Way::CreateOnly,
+            (OnExisting::Fail, Way::Replace | Way::Overwrite) => {
+                return Err(Code::AlreadyExists.into());
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Gives a moved copy its mode and time, and describes it.
+    fn settle(&self, file: &File) -> io::Result<Option<Metadata>> {
+        let Some(source) = &self.source else { return Ok(None) };
+        source.mode().map_or(Ok(()), |mode| sys::set_mode(file, mode))?;
+        source.modified().map_or(Ok(()), |time| sys::where_stored(file.set_modified(time)))?;
+        Ok(Some(metadata::describe(&file.metadata()?)))
+    }
+
+    /// Puts the file in place. Gives where that is, and a description if it is a moved copy.
+    pub(crate) fn publish(
+        mut self,
+        file: File,
+        durability: Durability,
+    ) -> Result<(PathBuf, Option<Metadata>)> {
+        if self.way == Way::Overwrite {
+            return self.overwrite(file, durability);
+        }
+        let made = self.settle(&file)?;
         let name_as = |name: &Path| linux::name_file(&file, name);
-        let temporary = match self.temporary {
+        let temporary = match self.temporary.take() {
             Some(temporary) => Some(temporary),
-            None => match (!self.target_exists).then(|| name_as(&self.target)) {
+            None => match (self.way != Way::Replace).then(|| name_as(&self.target)) {
                 Some(Ok(())) => None,
-                Some(Err(error)) if error.kind() != ErrorKind::AlreadyExists => {
+                Some(Err(error))
+                    if error.kind() != ErrorKind::AlreadyExists || self.way == Way::CreateOnly =>
+                {
                     return Err(error.into());
                 }
                 _ => Some(under_fresh_name(sys::directory_of(&self.target), name_as)?.1),
@@ -57,15 +105,49 @@ impl Replacement {
             sys::sync(&file)?;
         }
         // A network filesystem reports a failed write only now.
-        match (sys::close(file), temporary) {
-            (Ok(()), None) => {}
-            (Ok(()), Some(temporary)) => {
-                temporary.persist(&self.target).map_err(|failure| failure.error)?
+        let mut temporary = match (sys::close(file), temporary) {
+            (Ok(()), None) => return Ok((self.target, made)),
+            (Ok(()), Some(temporary)) => temporary,
+            (Err(error), None) => {
+                return Err(fs::remove_file(&self.target).err().unwrap_or(error).into());
             }
-            (Err(error), None) => fs::remove_file(&self.target).and(Err(error))?,
             (Err(error), Some(_)) => return Err(error.into()),
+        };
+        let renamed = match self.way {
+            Way::CreateOnly => rename::rename_unless_taken(&temporary, &self.target, false),
+            _ => fs::rename(&temporary, &self.target),
+        };
+        match renamed {
+            Err(error)
+                if error.raw_os_error() == Some(libc::EBUSY)
+                    && linux::is_mount_point(&self.target) =>
+            {
+                // Its mode is the target's, which need not allow reading.
+                fs::set_permissions(&temporary, fs::Permissions::from_mode(0o600))?;
+                return self.overwrite(File::open(&temporary)?, durability);
+            }
+            renamed => renamed?,
         }
-        Ok(self.target)
+        temporary.disable_cleanup(true);
+        Ok((self.target, made))
+    }
+
+    fn overwrite(
+        self,
+        mut content: File,
+        durability: Durability,
+    ) -> Result<(PathBuf, Option<Metadata>)> {
+        let mut target = File::options().write(true).open(&self.target)?;
+        content.rewind()?;
+        // Cut last, so that a full disk cannot take the room that the old content had.
+        let len = io::copy(&mut content, &mut target)?;
+        target.set_len(len)?;
+        let made = self.settle(&target)?;
+        if durability == Durability::Durable {
+            sys::sync(&target)?;
+        }
+        sys::close(target)?;
+        Ok((self.target, made))
     }
 }
 
@@ -77,13 +159,17 @@ fn create(directory: &Path, mode: u32) -> io::Result<(File, Option<TempPath>)> {
     under_fresh_name(directory, open).map(|(file, name)| (file, Some(name)))
 }
 
+/// A name that nobody else has. The process id tells a forked child's names from its parent's.
+pub(crate) fn fresh_name(directory: &Path) -> PathBuf {
+    directory.join(format!(".plugdock-{:016x}", RandomState::new().hash_one(std::process::id())))
+}
+
 fn under_fresh_name<T>(
     directory: &Path,
-    make: impl FnMut(&Path) -> io::Result<T>,
+    make: impl FnOnce(&Path) -> io::Result<T>,
 ) -> io::Result<(T, TempPath)> {
-    // The process id tells a forked child's names from its parent's.
-    let prefix = format!(".plugdock-{}-", std::process::id());
-    Ok(tempfile::Builder::new().prefix(&prefix).make_in(directory, make)?.into_parts())
+    let name = fresh_name(directory);
+    Ok((make(&name)?, TempPath::try_from_path(name)?))
 }
 
 /// Lets the same people at the new file as at the old one, and nobody else.

@@ -26,17 +26,21 @@ pub(crate) fn open(call: &Call, path: &Path, options: &mut OpenOptions) -> Resul
     }
 }
 
-/// Does `transfer` once the file is ready for `events`. Asking first matters: a pipe that has had no
-/// writer yet reads as empty.
-pub(crate) fn when_ready(
-    call: &Call,
+/// Does `transfer` if the file is soon ready for `events`. Asking first matters: a pipe that has had no writer yet
+/// reads as empty.
+pub(crate) fn if_ready(
     file: &File,
     events: i16,
-    mut transfer: impl FnMut() -> io::Result<usize>,
-) -> Result<usize> {
+    transfer: impl FnOnce() -> io::Result<usize>,
+) -> io::Result<usize> {
+    sys::poll(file, events, PATIENCE).and_then(|()| transfer())
+}
+
+/// Repeats `step` for as long as its file is not ready, or until the call is over.
+pub(crate) fn persist<T>(call: &Call, mut step: impl FnMut() -> io::Result<T>) -> Result<T> {
     loop {
         call.check()?;
-        match sys::poll(file, events, PATIENCE).and_then(|()| transfer()) {
+        match step() {
             Err(error)
                 if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
             done => return Ok(done?),

@@ -3,7 +3,7 @@
 use crate::reader::STEP;
 use crate::replacement::Replacement;
 use crate::{linux, metadata, sys, waiting};
-use plugdock_sdk::{Call, Code, Durability, Result, WriteMode, Writer};
+use plugdock_sdk::{Call, Code, Durability, Metadata, OnExisting, Result, WriteMode, Writer};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -149,7 +149,9 @@ impl Output {
             let write = || (&self.file).write(&bytes[..bytes.len().min(STEP)]);
             let count = match self.is_regular {
                 true => call.check().and_then(|()| Ok(sys::retry(write)?)),
-                false => waiting::when_ready(call, &self.file, libc::POLLOUT, write),
+                false => {
+                    waiting::persist(call, || waiting::if_ready(&self.file, libc::POLLOUT, write))
+                }
             }?;
             if count == 0 {
                 return Err(sys::errno(libc::ENOSPC));
@@ -160,7 +162,12 @@ impl Output {
         Ok(())
     }
 
-    pub(crate) fn finish(mut self, call: &Call, durability: Durability) -> Result<()> {
+    /// Describes the file, if it is a moved copy.
+    pub(crate) fn finish(
+        mut self,
+        call: &Call,
+        durability: Durability,
+    ) -> Result<Option<Metadata>> {
         self.flush(call)?;
         if self.written < self.preallocated {
             self.file.set_len(self.written)?;
@@ -171,22 +178,26 @@ impl Output {
         }
         // The last moment at which a cancelled write can leave the old content.
         call.check()?;
-        let path = match self.ending {
+        let (path, made) = match self.ending {
             Ending::Swap(replacement) => replacement.publish(self.file, durability)?,
             Ending::Claim(mut new) => {
                 sys::close(self.file)?;
                 new.identity = None;
-                std::mem::take(&mut new.path)
+                (std::mem::take(&mut new.path), None)
             }
             Ending::Leave { path, .. } => {
                 sys::close(self.file)?;
-                if is_durable && self.is_regular { path.canonicalize()? } else { return Ok(()) }
+                if is_durable && self.is_regular {
+                    (path.canonicalize()?, None)
+                } else {
+                    return Ok(None);
+                }
             }
         };
         if is_durable {
             sys::sync_dir(sys::directory_of(&path))?;
         }
-        Ok(())
+        Ok(made)
     }
 }
 
@@ -209,7 +220,22 @@ impl Writer for Output {
     }
 
     fn commit(self: Box<Self>, call: &Call, durability: Durability) -> Result<()> {
+        self.finish(call, durability).map(drop)
+    }
+
+    fn commit_described(
+        self: Box<Self>,
+        call: &Call,
+        durability: Durability,
+    ) -> Result<Option<Metadata>> {
         self.finish(call, durability)
+    }
+
+    fn inherit(&mut self, _: &Call, source: &Metadata, existing: OnExisting) -> Result<()> {
+        match &mut self.ending {
+            Ending::Swap(replacement) => replacement.inherit(source, existing),
+            _ => Err(Code::Unimplemented.because("the target is written in place")),
+        }
     }
 
     fn abort(mut self: Box<Self>, _: &Call) -> Result<()> {

@@ -335,3 +335,31 @@ def test_one_of_its_plugins_is_loaded_with_the_real_functions():
         host.stat("demo:///missing")
     with open("/proc/self/maps") as maps:
         assert "plugdock-tensorflow-shim" not in maps.read()
+
+
+def test_a_read_gives_all_of_what_another_client_has_written_since(root):
+    uri, other = f"{root}/state", plugdock.Host()
+    for text in ["step=1000 loss=0.25", "step=7", "step=8", "step=2000 loss=0.125"]:
+        other.write(uri.replace("pdfile:", "file:"), text.encode())
+        assert gfile.GFile(uri).read() == text
+
+
+def test_a_file_is_not_written_onto_a_directory(root):
+    gfile.makedirs(f"{root}/d")
+    write(f"{root}/d/file", b"kept")
+    for change in [
+        lambda: write(f"{root}/d", b"hides"),
+        lambda: gfile.GFile(f"{root}/d", "a").write("hides"),
+        lambda: gfile.copy(f"{root}/d/file", f"{root}/d", overwrite=True),
+        lambda: gfile.rename(f"{root}/d/file", f"{root}/d", overwrite=True),
+    ]:
+        with pytest.raises(tf.errors.FailedPreconditionError):
+            change()
+    assert gfile.isdir(f"{root}/d") and gfile.listdir(f"{root}/d") == ["file"]
+
+
+def test_tensorflow_computes_on_our_tensors_of_any_size():
+    host = plugdock.Host()
+    for size in [*range(1, 40), 1000, 5000, 100_000]:
+        tensor = tf.experimental.dlpack.from_dlpack(host.tensor([1.0] * size).__dlpack__())
+        assert (tensor + tensor).numpy().tolist() == [2.0] * size

@@ -148,9 +148,40 @@ impl Writer for MutantWriter {
         }
     }
 
-    fn commit(mut self: Box<Self>, call: &Call, durability: Durability) -> Result<()> {
+    fn commit(self: Box<Self>, call: &Call, durability: Durability) -> Result<()> {
+        self.commit_described(call, durability).map(drop)
+    }
+
+    fn commit_described(
+        mut self: Box<Self>,
+        call: &Call,
+        durability: Durability,
+    ) -> Result<Option<Metadata>> {
         self.inner.write(call, self.pending.get(self.written..).unwrap_or_default())?;
-        self.inner.commit(call, durability)
+        let made = self.inner.commit_described(call, durability)?;
+        Ok(made.map(|made| {
+            if self.fault.is("describes-another-version") {
+                made.with_version("other")
+            } else {
+                made
+            }
+        }))
+    }
+
+    fn inherit(&mut self, call: &Call, source: &Metadata, existing: OnExisting) -> Result<()> {
+        match &*self.fault.0 {
+            "inherits-nothing" => self.inner.inherit(call, &Metadata::new(Kind::File), existing),
+            "inherit-replaces" => self.inner.inherit(call, source, OnExisting::Replace),
+            _ => self.inner.inherit(call, source, existing),
+        }
+    }
+
+    fn set_properties(&mut self, call: &Call, properties: &[(&str, &str)]) -> Result<()> {
+        if self.fault.is("drops-properties") {
+            Ok(())
+        } else {
+            self.inner.set_properties(call, properties)
+        }
     }
 
     fn abort(self: Box<Self>, call: &Call) -> Result<()> {

@@ -260,6 +260,30 @@ impl Filesystem for Mutant {
         }
     }
 
+    fn delete_version(&self, call: &Call, path: Path, expected: &Metadata) -> Result<()> {
+        match self.fault.is("deletes-any-version") {
+            true => self.delete_file(call, path),
+            false => self.inner.delete_version(call, Path::new(&self.real(path)), expected),
+        }
+    }
+
+    fn copy_version(
+        &self,
+        call: &Call,
+        from: Path,
+        to: Path,
+        source: &Metadata,
+        existing: OnExisting,
+    ) -> Result<Metadata> {
+        let (source, existing) = match &*self.fault.0 {
+            "copies-any-version" => (self.stat(call, from)?, existing),
+            "copy-version-replaces" => (*source, OnExisting::Replace),
+            _ => (*source, existing),
+        };
+        let [from, to] = [from, to].map(|path| self.real(path));
+        self.inner.copy_version(call, Path::new(&from), Path::new(&to), &source, existing)
+    }
+
     fn map(&self, call: &Call, path: Path) -> Result<Region> {
         match self.inner.map(call, Path::new(&self.real(path)))? {
             _ if self.fault.is("declares-map-only") => Err(Code::Unimplemented.into()),

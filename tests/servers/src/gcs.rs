@@ -1,12 +1,17 @@
 //! Google Cloud Storage in memory, with one bucket called `bucket`. It has what the emulators lack:
-//! preconditions, resumable and XML multipart uploads, and batches. It stores any key.
+//! preconditions, resumable and XML multipart uploads, and batches, and it unpacks gzip for a client that
+//! does not accept it. It stores any key.
 
 use crate::http::{Head, Response, Server, decode};
+use crate::object::{self, Object, Objects, STANDARD};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 const OBJECTS: &str = "/storage/v1/b/bucket/o";
+/// The JSON fields for [`STANDARD`], in its order.
+const FIELDS: [&str; 5] =
+    ["cacheControl", "contentDisposition", "contentEncoding", "contentLanguage", "contentType"];
 
 pub struct Gcs {
     pub server: Server,
@@ -16,7 +21,7 @@ pub struct Gcs {
 #[derive(Default)]
 struct Store {
     /// Each with its generation.
-    objects: BTreeMap<String, (Arc<Vec<u8>>, u64)>,
+    objects: BTreeMap<String, (Object, u64)>,
     uploads: HashMap<String, Upload>,
     counter: u64,
 }
@@ -24,6 +29,8 @@ struct Store {
 struct Upload {
     name: String,
     condition: Option<String>,
+    /// It has no content yet.
+    object: Object,
     /// By part number, or for a resumable upload, by offset.
     parts: BTreeMap<usize, Vec<u8>>,
 }
@@ -50,43 +57,51 @@ impl Gcs {
         Self { server, store }
     }
 
-    /// As another client would.
-    pub fn put(&self, key: &str, content: impl Into<Vec<u8>>) {
-        self.store.lock().unwrap().put(key, Arc::new(content.into()));
-    }
-
-    pub fn keys(&self) -> Vec<String> {
-        self.store.lock().unwrap().objects.keys().cloned().collect()
-    }
-
-    pub fn content(&self, key: &str) -> Arc<Vec<u8>> {
-        self.store.lock().unwrap().objects[key].0.clone()
-    }
-
     pub fn unfinished_uploads(&self) -> usize {
         self.store.lock().unwrap().uploads.len()
+    }
+}
+
+impl Objects for Gcs {
+    fn swap(&self, key: &str, object: Option<Object>) -> Option<Object> {
+        let mut store = self.store.lock().unwrap();
+        let old = store.objects.remove(key);
+        object.into_iter().for_each(|object| drop(store.put(key, object)));
+        old.map(|(old, _)| old)
+    }
+
+    fn all(&self) -> BTreeMap<String, Object> {
+        let store = self.store.lock().unwrap();
+        store.objects.iter().map(|(key, (object, _))| (key.clone(), object.clone())).collect()
     }
 }
 
 type Answer = Result<Response, Response>;
 
 impl Store {
-    fn put(&mut self, name: &str, content: Arc<Vec<u8>>) -> Value {
+    fn put(&mut self, name: &str, object: Object) -> Value {
         self.counter += 1;
-        self.objects.insert(name.into(), (content, self.counter));
+        self.objects.insert(name.into(), (object, self.counter));
         self.resource(name)
     }
 
     fn resource(&self, name: &str) -> Value {
-        let (content, generation) = &self.objects[name];
-        json!({
-            "name": name, "size": content.len().to_string(), "generation": generation.to_string(), "etag": format!("e{generation}"),
-            "updated": iso_time(), "timeStorageClassUpdated": iso_time(),
+        let ((object, generation), time) = (&self.objects[name], object::written_at().to_string());
+        let mut resource = json!({
+            "name": name, "size": object.content.len().to_string(), "generation": generation.to_string(),
+            "etag": format!("e{generation}"), "updated": time, "timeStorageClassUpdated": time,
             "contentType": "application/octet-stream", "md5Hash": "",
-        })
+        });
+        for (name, value) in &object.properties {
+            match STANDARD.iter().position(|standard| standard == name) {
+                Some(index) => resource[FIELDS[index]] = json!(value),
+                None => resource["metadata"][&name["meta-".len()..]] = json!(value),
+            }
+        }
+        resource
     }
 
-    fn find(&self, name: &str) -> Result<&(Arc<Vec<u8>>, u64), Response> {
+    fn find(&self, name: &str) -> Result<&(Object, u64), Response> {
         self.objects.get(name).ok_or_else(|| failure(404, "No such object"))
     }
 
@@ -99,10 +114,12 @@ impl Store {
         }
     }
 
-    fn begin(&mut self, name: String, condition: Option<String>) -> String {
+    fn begin(&mut self, name: String, condition: Option<String>, object: Object) -> String {
         self.counter += 1;
-        self.uploads
-            .insert(self.counter.to_string(), Upload { name, condition, parts: BTreeMap::new() });
+        self.uploads.insert(
+            self.counter.to_string(),
+            Upload { name, condition, object, parts: BTreeMap::new() },
+        );
         self.counter.to_string()
     }
 
@@ -115,7 +132,11 @@ impl Store {
         } else if let Some(name) =
             path.strip_prefix("/bucket/").filter(|_| request.query("uploads").is_some())
         {
-            let id = self.begin(decode(name), None);
+            let id = self.begin(
+                decode(name),
+                None,
+                Object::described_by(request, "x-goog-", Vec::new()),
+            );
             return Ok(Response::new(
                 200,
                 format!(
@@ -132,12 +153,14 @@ impl Store {
             let name = request.query("name").unwrap_or_default();
             self.check(&name, condition.clone())?;
             match request.query("uploadType").as_deref() {
-                Some("media") => return done(self.put(&name, Arc::new(body))),
-                Some("multipart") => return done(self.put(&name, Arc::new(second_part(&body)))),
+                Some("media") => return done(self.put(&name, Object::new(body))),
+                Some("multipart") => return done(self.put(&name, in_two_parts(&body))),
                 _ => {}
             }
-            let (host, id) =
-                (request.header("host").unwrap_or_default(), self.begin(name, condition));
+            let (host, id) = (
+                request.header("host").unwrap_or_default(),
+                self.begin(name, condition, described_by(&body, &[])),
+            );
             return Ok(Response::new(200, "").with(
                 "location",
                 format!("http://{host}{path}?uploadType=resumable&upload_id={id}"),
@@ -150,21 +173,24 @@ impl Store {
             .and_then(|rest| rest.strip_prefix('/'))
             .ok_or_else(|| failure(404, "The specified bucket does not exist."))?;
         if let Some((from, to)) = name.split_once("/rewriteTo/b/bucket/o/") {
-            let content = self.find(&decode(from))?.0.clone();
-            let (len, resource) = (content.len().to_string(), self.put(&decode(to), content));
+            let (from, to) = (decode(from), decode(to));
+            let object = self.find(&from)?.0.clone();
+            self.check(&from, request.query("ifSourceGenerationMatch"))?;
+            self.check(&to, condition)?;
+            let (len, resource) = (object.content.len().to_string(), self.put(&to, object));
             return done(
                 json!({"done": true, "totalBytesRewritten": len, "objectSize": len, "resource": resource}),
             );
         }
         let name = decode(name);
-        let (content, generation) = self.find(&name)?;
+        let (object, generation) = self.find(&name)?;
         self.check(&name, condition)?;
         match (method, request.query("alt")) {
             ("DELETE", _) => Ok(self
                 .objects
                 .remove(&name)
                 .map_or_else(|| failure(404, ""), |_| Response::new(204, ""))),
-            (_, Some(_)) => Ok(Response::ranged(request.header("range"), content)
+            (_, Some(_)) => Ok(download(request, object)
                 .with("x-goog-generation", generation)
                 .with("etag", "\"other\"")),
             _ => done(self.resource(&name)),
@@ -175,10 +201,10 @@ impl Store {
     fn answer_xml(&mut self, request: &Head, name: &str, body: Vec<u8>) -> Answer {
         if request.method == "PUT" {
             self.check(name, request.header("x-goog-if-generation-match").map(Into::into))?;
-            self.put(name, Arc::new(body));
+            self.put(name, Object::described_by(request, "x-goog-", body));
             return Ok(Response::new(200, ""));
         }
-        Ok(Response::ranged(request.header("range"), &self.find(name)?.0))
+        Ok(download(request, &self.find(name)?.0))
     }
 
     fn continue_upload(&mut self, request: &Head, id: &str, body: Vec<u8>) -> Answer {
@@ -219,46 +245,25 @@ impl Store {
             }
             _ => {}
         }
-        let Upload { name, condition, parts } = self.uploads.remove(id).unwrap();
+        let Upload { name, condition, mut object, parts } = self.uploads.remove(id).unwrap();
         self.check(&name, condition)?;
-        let resource = self.put(&name, Arc::new(parts.into_values().collect::<Vec<_>>().concat()));
-        Ok(Response::new(
-            200,
-            if is_resumable {
-                resource.to_string()
-            } else {
-                "<CompleteMultipartUploadResult/>".into()
-            },
-        ))
+        object.content = Arc::new(parts.into_values().collect::<Vec<_>>().concat());
+        let resource = self.put(&name, object).to_string();
+        let body = if is_resumable { &resource } else { "<CompleteMultipartUploadResult/>" };
+        Ok(Response::new(200, body).with("x-goog-generation", self.counter))
     }
 
     fn list(&self, request: &Head) -> Value {
-        let [prefix, delimiter, after] = ["prefix", "delimiter", "pageToken"]
+        let wanted = ["prefix", "delimiter", "pageToken"]
             .map(|name| request.query(name).unwrap_or_default());
         let limit = request.query("maxResults").map_or(1000, |limit| limit.parse().unwrap());
-        let names = self
-            .objects
-            .range(prefix.clone()..)
-            .map(|(name, _)| name)
-            .take_while(|name| name.starts_with(&prefix));
-        let rolled_up = names.map(|name| {
-            match name[prefix.len()..].find('/').filter(|_| !delimiter.is_empty()) {
-                Some(slash) => (&name[..=prefix.len() + slash], true),
-                None => (&name[..], false),
-            }
-        });
-        let mut found: Vec<_> = rolled_up.filter(|(name, _)| **name > *after).collect();
-        found.dedup();
-        let (page, is_last) = (&found[..found.len().min(limit)], found.len() <= limit);
-        let items: Vec<_> = page
-            .iter()
-            .filter(|(_, is_prefix)| !is_prefix)
-            .map(|(name, _)| self.resource(name))
-            .collect();
-        let prefixes: Vec<_> =
-            page.iter().filter(|(_, is_prefix)| *is_prefix).map(|(name, _)| name).collect();
-        let mut listing = json!({"items": items, "prefixes": prefixes});
-        if let Some((name, _)) = page.last().filter(|_| !is_last) {
+        let (page, has_more) = object::page(&self.objects, wanted, limit);
+        let of_kind = |kind| {
+            page.iter().filter(move |(_, is_prefix)| *is_prefix == kind).map(|(name, _)| *name)
+        };
+        let items: Vec<_> = of_kind(false).map(|name| self.resource(name)).collect();
+        let mut listing = json!({"items": items, "prefixes": of_kind(true).collect::<Vec<_>>()});
+        if let Some((name, _)) = page.last().filter(|_| has_more) {
             listing["nextPageToken"] = json!(name);
         }
         listing
@@ -277,19 +282,41 @@ impl Store {
     }
 }
 
-/// The content in a multipart upload, which follows the metadata.
-fn second_part(body: &[u8]) -> Vec<u8> {
+/// What is stored as gzip is sent unpacked, chunked and whole, unless the request accepts gzip.
+fn download(request: &Head, object: &Object) -> Response {
+    let accepts_gzip = request.header("accept-encoding").is_some_and(|all| all.contains("gzip"));
+    let stored = Response::ranged(request.header("range"), &object.content);
+    let response = match object.unpacked() {
+        Some(_) if accepts_gzip => stored.with("content-encoding", "gzip"),
+        Some(text) => Response::new(200, text).with("transfer-encoding", "chunked"),
+        None => stored,
+    };
+    let coding = object.properties.get("content-encoding").map_or("identity", |coding| coding);
+    response
+        .with("x-goog-stored-content-encoding", coding)
+        .with("x-goog-stored-content-length", object.content.len())
+}
+
+fn described_by(resource: &[u8], content: &[u8]) -> Object {
+    let resource: Value = serde_json::from_slice(resource).unwrap_or_default();
+    let standard =
+        STANDARD.into_iter().zip(FIELDS).map(|(name, field)| (name.to_owned(), &resource[field]));
+    let own = resource["metadata"].as_object().into_iter().flatten();
+    let all = standard.chain(own.map(|(name, value)| (format!("meta-{name}"), value)));
+    let properties = all.filter_map(|(name, value)| Some((name, value.as_str()?.to_owned())));
+    Object { properties: properties.collect(), ..Object::new(content) }
+}
+
+/// The body of a multipart upload has the resource, and then the content.
+fn in_two_parts(body: &[u8]) -> Object {
     let after = |from: usize, mark: &[u8]| {
         from + body[from..].windows(mark.len()).position(|window| window == mark).unwrap()
             + mark.len()
     };
     let boundary = &body[..after(0, b"\r\n") - 2];
-    let start = after(after(boundary.len(), boundary), b"\r\n\r\n");
-    body[start..after(start, boundary) - boundary.len() - 2].to_vec()
-}
-
-/// When the first object was described, which is near enough to when any was written.
-fn iso_time() -> &'static str {
-    static FIRST: std::sync::OnceLock<String> = std::sync::OnceLock::new();
-    FIRST.get_or_init(|| jiff::Timestamp::now().to_string())
+    let part = |from: usize| {
+        let start = after(from, b"\r\n\r\n");
+        &body[start..after(start, boundary) - boundary.len() - 2]
+    };
+    described_by(part(0), part(after(boundary.len(), boundary)))
 }

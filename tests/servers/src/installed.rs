@@ -100,6 +100,11 @@ impl Installed {
 
     /// A signed request by another client than ours.
     pub fn s3(&self, method: &str, target: &str) -> Option<String> {
+        self.s3_with(method, target, &[])
+    }
+
+    /// The same, with more of curl's arguments.
+    pub fn s3_with(&self, method: &str, target: &str, more: &[&str]) -> Option<String> {
         let mut curl = Command::new("curl");
         curl.args([
             "-q",
@@ -114,6 +119,7 @@ impl Installed {
             method,
         ]);
         let output = curl
+            .args(more)
             .args(["-u", &format!("{S3_KEY}:{S3_SECRET}"), &format!("{}/{target}", self.url())])
             .output()
             .expect("curl is needed");

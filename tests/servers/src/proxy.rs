@@ -13,6 +13,8 @@ pub enum Fault {
     Reset,
     /// Says nothing until the client gives up.
     Stall,
+    /// Neither reads nor answers, as a stopped process does.
+    Freeze,
     /// Passes on only this many bytes of the body, and then closes.
     Cut(u64),
     /// As `Cut`, but keeps the connection open.
@@ -89,6 +91,14 @@ impl Link {
         match &fault {
             Some(Fault::Reset) => return closed(),
             Some(Fault::Stall) => return stall(client),
+            Some(Fault::Freeze) => {
+                let descriptor = std::os::fd::AsRawFd::as_raw_fd(client.get_ref());
+                let mut hang_up =
+                    libc::pollfd { fd: descriptor, events: libc::POLLRDHUP, revents: 0 };
+                // SAFETY: it is given one request, which is writable.
+                unsafe { libc::poll(&mut hang_up, 1, 120_000) };
+                return closed();
+            }
             Some(Fault::Answer(response)) => {
                 io::copy(&mut client.take(head.body_len()), &mut io::sink())?;
                 return response.send(&head, client.get_mut());

@@ -37,12 +37,12 @@ fn plugins_lists_what_is_used_and_what_is_skipped_and_loads_nothing() {
 fn inspect_loads_nothing_and_fails_on_a_refused_manifest() {
     let (scratch, good, bad) = (
         Scratch::with(&["text="]),
-        Fixture::new(&[("PLUGDOCK_READER_API", "2")]),
+        Fixture::new(&[("PLUGDOCK_READER_API", "99")]),
         Fixture::new(&[("PLUGDOCK_READER_ABI", "2")]),
     );
     assert_mentions(
         &scratch.plugdock("inspect").arg(&good.path).succeeds().text(),
-        &["fixture 1.0", "ABI 1, API 2", "newer than"],
+        &["fixture 1.0", "ABI 1, API 99", "newer than"],
     );
     let refused = scratch
         .plugdock("inspect --json")

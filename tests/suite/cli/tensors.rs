@@ -173,3 +173,16 @@ fn memory_does_not_grow_with_a_tensor() {
         .succeeds();
     assert_eq!(outcome.json()[0]["max"], 0.0);
 }
+
+#[test]
+fn standard_input_is_read_as_it_was_inherited() {
+    let (scratch, sample) = (Scratch::new(), build::root().join("examples/sample.safetensors"));
+    std::fs::copy(&sample, scratch.path("sample")).unwrap();
+    let expected = scratch.plugdock("tensors sample").succeeds().text();
+    let finished_pipe =
+        "mkfifo pipe; cat sample > pipe & exec < pipe; wait; timeout 60 \"$0\" tensors -";
+    let after_a_line = "{ echo line; cat sample; } > both; exec < both; read; plugdock tensors -";
+    for script in [finished_pipe, after_a_line] {
+        assert_eq!(scratch.script("", script).succeeds().text(), expected);
+    }
+}

@@ -98,14 +98,14 @@ fn without_credentials_it_says_so_and_the_switch_keeps_it_from_the_metadata_serv
     let (scratch, server) = (Scratch::new(), Recorder::new(|_| Some(Response::new(404, ""))));
     let url = server.0.url();
     // Only if the container's service, here our own server, is asked does the switch make a difference.
-    let run = |more: &str| {
+    let run = |more: &str, words: &[&str]| {
         cat(&scratch, "s3", &format!("-o s3.endpoint={url} {more}"))
             .env("AWS_CONTAINER_CREDENTIALS_FULL_URI", format!("{url}/container"))
-            .fails(&["no usable credentials", "`anonymous`"])
+            .fails(words)
     };
-    run("");
+    run("", &["no usable credentials", "`anonymous`"]);
     assert_eq!(server.1.lock().unwrap().len(), 0);
-    run("-o s3.metadata=true");
+    run("-o s3.metadata=true", &["AWS_CONTAINER_CREDENTIALS_FULL_URI", "404"]);
     assert_eq!(server.1.lock().unwrap()[0].target, "/container");
 }
 
@@ -249,4 +249,95 @@ fn googles_files_read_the_same_however_they_were_saved() {
         assert_mentions(&server.after(&mut cat("")), &["Bearer exchanged"]);
         std::fs::remove_file(usual).unwrap();
     }
+}
+
+#[test]
+fn a_google_file_that_is_named_and_bad_does_not_fall_through_to_gclouds() {
+    let (scratch, server) = (Scratch::with(&["bad.json={"]), Recorder::new(|_| None));
+    let user = r#"{"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": "c"}"#;
+    scratch.write("home/.config/gcloud/application_default_credentials.json", user);
+    for file in ["bad.json", "missing.json"] {
+        cat(&scratch, "gs", &format!("-o gs.endpoint={}", server.0.url()))
+            .envs([("GOOGLE_APPLICATION_CREDENTIALS", file), ("https_proxy", &server.0.url())])
+            .fails(&["GOOGLE_APPLICATION_CREDENTIALS", file]);
+    }
+    assert_eq!(server.1.lock().unwrap().len(), 0);
+}
+
+#[test]
+fn azures_sources_come_in_its_own_order_and_one_that_fails_is_named() {
+    let tokens = |head: &Head| {
+        let name = match head.path() {
+            "/managed" if head.header("x-identity-header") == Some("hunter2") => "managed",
+            "/tenant/oauth2/v2.0/token" => "entra",
+            path => return (!path.ends_with("/a")).then(|| Response::new(400, "")),
+        };
+        let token = serde_json::json!({"access_token": name, "token_type": "Bearer", "expires_in": 3600, "expires_on": "4102444800"});
+        Some(Response::new(200, token.to_string()))
+    };
+    let (scratch, server) = (Scratch::with(&["federated=hunter2"]), Recorder::new(tokens));
+    let url = server.0.url();
+    let cat = |variables: &[(&str, &str)]| {
+        let mut command = cat(&scratch, "az", &format!("-o az.endpoint={url} -o az.metadata=true"));
+        command.envs([
+            ("IDENTITY_ENDPOINT", &*format!("{url}/managed")),
+            ("IDENTITY_HEADER", "hunter2"),
+        ]);
+        command.envs([
+            ("AZURE_AUTHORITY_HOST", &*url),
+            ("AZURE_TENANT_ID", "tenant"),
+            ("AZURE_CLIENT_ID", "client"),
+        ]);
+        command.env("https_proxy", &url).envs(variables.iter().copied());
+        command
+    };
+    assert_mentions(&server.after(&mut cat(&[])), &["Bearer managed"]);
+    for variable in
+        [("AZURE_CLIENT_SECRET", "hunter2"), ("AZURE_FEDERATED_TOKEN_FILE", "federated")]
+    {
+        assert_mentions(&server.after(&mut cat(&[variable])), &["Bearer entra"]);
+        cat(&[variable, ("AZURE_TENANT_ID", "misspelt")]).fails(&[variable.0]);
+    }
+    cat(&[("AZURE_FEDERATED_TOKEN_FILE", "missing")]).fails(&["AZURE_FEDERATED_TOKEN_FILE"]);
+    cat(&[("IDENTITY_HEADER", "wrong")]).fails(&["IDENTITY_ENDPOINT"]);
+}
+
+#[test]
+fn a_sas_token_goes_to_its_own_account_only_and_with_the_source_of_a_copy() {
+    let (scratch, server) = (Scratch::new(), Recorder::new(|_| None));
+    let endpoint = format!("-o az.endpoint={}", server.0.url());
+    let mine =
+        [("AZURE_STORAGE_ACCOUNT", "mine"), ("AZURE_STORAGE_SAS_TOKEN", "?sv=1&sig=hunter2")];
+    // With no `az` program to ask.
+    let mut other = cat(&scratch, "az", &format!("{endpoint} -o az.account=other"));
+    other.envs(mine).env("PATH", scratch.root()).fails(&["no usable credentials"]);
+    assert_eq!(server.1.lock().unwrap().len(), 0);
+    let line = format!("cp az://bucket/a az://bucket/b {endpoint} -o az.metadata=false");
+    scratch.plugdock(&line).envs(mine).succeeds();
+    let copy = server.1.lock().unwrap().pop().unwrap();
+    assert!(copy.header("x-ms-copy-source").unwrap().ends_with("/bucket/a?sv=1&sig=hunter2"));
+}
+
+#[test]
+fn credentials_are_fetched_with_retries_and_again_when_the_server_says_they_have_expired() {
+    let (scratch, fetches) = (Scratch::new(), std::sync::atomic::AtomicUsize::new(0));
+    let server = Server::answering(move |head, _| match head.header("authorization") {
+        Some(signature) if signature.contains("KEY3") => {
+            Response::new(200, "text").with("etag", "\"1\"")
+        }
+        Some(_) => Response::new(400, "<Error><Code>ExpiredToken</Code></Error>"),
+        None => match fetches.fetch_add(1, std::sync::atomic::Ordering::Relaxed) {
+            0 | 2 => Response::new(503, ""),
+            count => {
+                let keys = serde_json::json!({
+                    "AccessKeyId": format!("KEY{count}"), "SecretAccessKey": "s", "Token": "t", "Expiration": "2099-01-01T00:00:00Z",
+                });
+                Response::new(200, keys.to_string())
+            }
+        },
+    });
+    let mut command =
+        cat(&scratch, "s3", &format!("-o s3.endpoint={} -o s3.metadata=true", server.url()));
+    command.env("AWS_CONTAINER_CREDENTIALS_FULL_URI", server.url());
+    assert_eq!(command.succeeds().text(), "text");
 }

@@ -1,18 +1,25 @@
 //! The cloud plugin. Whatever needs no real server runs on the Google test server, which stores any key.
 
+mod botocore;
 mod credentials;
 mod disk;
 mod faults;
 mod interleavings;
 mod keys;
+mod moving;
+mod races;
 mod reading;
 mod servers;
+mod vendors;
+mod waiting;
 mod web;
 mod writing;
 
 use crate::support::*;
 use plugdock::{Files, Host};
-use plugdock_test_servers::{Gcs, Installed, Proxy, S3_KEY, S3_SECRET};
+use plugdock_test_servers::{
+    Gcs, Installed, Manner, Object, Objects, Proxy, S3, S3_KEY, S3_SECRET,
+};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -81,6 +88,75 @@ impl Rig {
             .filter_map(|head| Some(head.header("range")?.strip_prefix("bytes=")?.to_owned()))
             .collect()
     }
+}
+
+/// `s3://` in memory, behind a proxy.
+struct Amazon {
+    store: S3,
+    proxy: Proxy,
+}
+
+impl Amazon {
+    fn new(manner: Manner) -> Self {
+        let store = S3::start(manner);
+        Self { proxy: Proxy::new(store.server.port), store }
+    }
+
+    /// Each entry is `key=content`, in the bucket `b`.
+    fn holding(entries: &[&str]) -> Self {
+        let amazon = Self::new(Manner::default());
+        for (key, content) in entries.iter().map(|entry| entry.split_once('=').unwrap()) {
+            amazon.store.put(&format!("b/{key}"), content);
+        }
+        amazon
+    }
+
+    /// All objects of the bucket `b`, in the same form.
+    fn entries(&self) -> Vec<String> {
+        let entry = |(key, object): (String, Object)| {
+            Some(format!(
+                "{}={}",
+                key.strip_prefix("b/")?,
+                String::from_utf8_lossy(&object.content)
+            ))
+        };
+        self.store.all().into_iter().filter_map(entry).collect()
+    }
+
+    fn options(&self) -> Options {
+        s3_options(&self.proxy.server.url())
+    }
+
+    fn files(&self) -> Files {
+        files_with(&self.options())
+    }
+
+    fn plugdock(&self, scratch: &Scratch, line: &str) -> Command {
+        command_with(scratch, &self.options(), line)
+    }
+
+    /// Runs `event` once, just before the first request that `is_due` chooses reaches the store.
+    fn before(
+        &self,
+        is_due: impl Fn(&plugdock_test_servers::Head) -> bool + Send + 'static,
+        event: impl FnOnce() + Send + 'static,
+    ) {
+        let mut event = Some(event);
+        self.proxy.inject(move |head| {
+            event.take_if(|_| is_due(head)).into_iter().for_each(|event| event());
+            None
+        });
+    }
+
+    /// Another client, which does not go through the proxy.
+    fn other(&self) -> Files {
+        files_with(&s3_options(&self.store.server.url()))
+    }
+}
+
+fn signal(child: &std::process::Child, signal: i32) {
+    // SAFETY: it is our own child, and has not been waited for.
+    unsafe { libc::kill(child.id() as i32, signal) };
 }
 
 fn tools(variable: &str) -> PathBuf {

@@ -123,8 +123,7 @@ fn ctrl_c_leaves_no_parts_on_s3() {
     let mut input = child.stdin.take().unwrap();
     input.write_all(&vec![1; 30 * MIB]).unwrap();
     assert_eq!(uploads(), 1);
-    // SAFETY: it is our own child.
-    unsafe { libc::kill(child.id() as i32, libc::SIGINT) };
+    signal(&child, libc::SIGINT);
     assert_eq!(
         (Outcome::of(child).status.signal(), uploads(), minio().s3("GET", "bucket/interrupted")),
         (Some(libc::SIGINT), 0, None)

@@ -27,6 +27,13 @@ fn https_needs_a_trusted_certificate() {
     };
     assert_eq!(trusting("ca.pem", "cat @/a").succeeds().text(), "text");
     trusting("other.pem", "cat @/a").fails(&["certificate"]);
+    scratch.write("bucket/a", "object");
+    let s3 = "cat s3://bucket/a -o s3.endpoint=@ -o s3.anonymous=true -o s3.metadata=false";
+    assert_eq!(
+        trusting("other.pem", s3).env("AWS_CA_BUNDLE", "ca.pem").succeeds().text(),
+        "object"
+    );
+    trusting("ca.pem", s3).env("AWS_CA_BUNDLE", "missing.pem").fails(&["missing.pem"]);
     scratch.plugdock("check --write-fixture fixture").succeeds();
     assert_conforms(trusting("ca.pem", "check --root @/fixture --filter read/"), 25);
 }

@@ -4,7 +4,7 @@ use super::{c_example, check, check_mutant, failures};
 use crate::support::*;
 
 /// Each fault of `tests/mutants`, a case that it fails, and words from what the case then says.
-const FAULTS: [(&str, &str, &str); 50] = [
+const FAULTS: [(&str, &str, &str); 57] = [
     ("short-read", "read/whole/8388609", "only 4194304"),
     ("offset-in-32-bits", "read/at-4-gib", "the file goes on after them"),
     ("end-is-an-error", "read/at-the-end", "OutOfRange"),
@@ -37,6 +37,13 @@ const FAULTS: [(&str, &str, &str); 50] = [
     ("deletes-a-full-directory", "status/delete-dir/directory", "it succeeded"),
     ("copy-onto-itself-empties", "status/copy/onto-itself", "it succeeded"),
     ("ignores-no-replace", "rename/no-replace", "it succeeded"),
+    ("deletes-any-version", "move/delete-version", "it succeeded"),
+    ("copies-any-version", "move/copy-version", "it succeeded"),
+    ("copy-version-replaces", "move/copy-no-replace", "it succeeded"),
+    ("describes-another-version", "move/commit-described", "it was"),
+    ("inherits-nothing", "move/inherit", "it was"),
+    ("inherit-replaces", "move/inherit-no-replace", "it succeeded"),
+    ("drops-properties", "move/properties", "it was None"),
     ("deletes-by-prefix", "tree/delete", "d.txt"),
     ("deletes-through-links", "links/delete-tree", "directory/child"),
     ("stat-link-follows", "links/read", "File"),

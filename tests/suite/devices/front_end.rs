@@ -103,3 +103,25 @@ fn memory_is_counted_and_adopted_memory_is_let_go() {
     let stats = cpu.memory_stats().unwrap();
     assert_eq!((stats.in_use, stats.peak, Arc::strong_count(&memory)), (0, 100, 1));
 }
+
+#[test]
+fn adopted_memory_that_changes_its_place_is_never_used_out_of_alignment() {
+    /// After `self.1` times, it gives bytes that start at an odd address.
+    struct Shifting([u64; 2], usize, std::sync::atomic::AtomicUsize);
+    impl AsRef<[u8]> for Shifting {
+        fn as_ref(&self) -> &[u8] {
+            let start =
+                usize::from(self.2.fetch_add(1, std::sync::atomic::Ordering::Relaxed) >= self.1);
+            // SAFETY: nine of its sixteen bytes.
+            unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast::<u8>().add(start), 8) }
+        }
+    }
+    let cpu = host().device("cpu").unwrap();
+    for steady in 0..4 {
+        let memory = Arc::new(Shifting([0; 2], steady, 0.into()));
+        assert_eq!(
+            values(&cpu, &cpu.adopt(TensorSpec::new(DType::F64, &[1]), memory).unwrap()),
+            [0.0]
+        );
+    }
+}

@@ -14,6 +14,7 @@ pub fn package_in(scratch: &Scratch, python: &std::path::Path) -> Command {
     command.env("PYTHONPATH", option_env!("PLUGDOCK_TEST_PACKAGE").unwrap_or_default());
     command.env("PYTHONDONTWRITEBYTECODE", "1").env("TMPDIR", scratch.root());
     command.env("PLUGDOCK_S3_METADATA", "false").env("PLUGDOCK_TEST_LIBRARIES", build::directory());
+    command.env("PLUGDOCK_TEST_FAULTS", build::fault_injector());
     command
 }
 
@@ -42,6 +43,13 @@ fn pytest(endpoint: Option<&str>, file: &str, marker: &str) -> String {
 #[cfg_attr(not(has_package), ignore = "needs the package that cargo xtask test stages")]
 fn hosts_files_and_tensors_work() {
     pytest(None, "", "not s3 and not abstract and not cluster and not test_reference.py");
+}
+
+#[test]
+#[cfg_attr(not(has_package), ignore = "needs the package that cargo xtask test stages")]
+fn a_name_means_one_object_on_a_store_with_flat_keys() {
+    let store = plugdock_test_servers::S3::start(Default::default());
+    pytest(Some(&store.server.url()), "test_fsspec_names.py", "s3");
 }
 
 #[test]

@@ -117,3 +117,24 @@ fn a_writer_that_has_failed_cannot_be_committed() {
     assert_fails(writer.commit(), Code::ResourceExhausted, &["an earlier write failed"]);
     assert_eq!(scratch.tree(""), ["a=old"]);
 }
+
+#[test]
+fn a_filesystem_that_does_not_declare_writing_is_never_changed() {
+    let (files, journal) = veil::journalled(BASIC - Capabilities::WRITE);
+    let scratch = Scratch::with(&["a=1", "d/b=2", "empty/"]);
+    let at = |name| scratch.uri("veil", name);
+    for outcome in [
+        files.delete_file(at("a")),
+        files.delete_dir(at("empty")),
+        files.delete_tree(at("d")),
+        files.delete_tree(at("a")),
+        files.move_path(at("a"), scratch.path("moved")),
+        files.rename(at("a"), at("b"), plugdock::OnExisting::Replace),
+        files.create_dirs(at("new/dir")),
+        files.copy(at("a"), at("copy")),
+    ] {
+        assert_fails(outcome, Code::Unimplemented, &[]);
+    }
+    assert_eq!(scratch.tree(""), ["a=1", "d/b=2", "empty/"]);
+    assert!(journal().iter().all(|(entry, _)| !entry.starts_with("delete")));
+}

@@ -155,3 +155,24 @@ fn a_long_chain_is_recorded_differentiated_and_freed() {
         assert_eq!(cpu.memory_stats().unwrap().in_use, before);
     });
 }
+
+#[test]
+fn a_tape_and_a_graph_work_in_a_child_that_was_forked_while_they_were_in_use() {
+    let (host, cpu) = cpu();
+    let (x, tape, graph) = (number(&cpu, 3.0), Tape::new(), Graph::new(&host));
+    let is_done = std::sync::atomic::AtomicBool::new(false);
+    let use_both = || {
+        tape.watch(&x);
+        assert!(graph.find("absent").is_err());
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_done.load(std::sync::atomic::Ordering::Relaxed) {
+                use_both();
+            }
+        });
+        let forks = scope.spawn(|| (0..30).for_each(|_| in_forked_child(use_both))).join();
+        is_done.store(true, std::sync::atomic::Ordering::Relaxed);
+        forks.unwrap();
+    });
+}

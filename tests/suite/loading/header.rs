@@ -14,7 +14,7 @@ fn it_compiles_strictly_and_its_structs_have_the_sizes_of_ours() {
     }
     let sizes = sizes! {
         Str Array TextSink Memory Call PluginTable OptionValue Context HostTable Metadata EntrySink FailureSink
-        CounterSink WriteOptions FilesystemTable Range ReaderTable WriterTable RegionTable TensorSpec Storage Tensor
+        CounterSink WriteOptions FilesystemTable Range PropertySink ReaderTable WriterTable RegionTable TensorSpec Storage Tensor
         Attribute OpRequest OpSink DeviceInfo DeviceSink MemoryStats DeviceTable
     };
     assert_eq!(abi::C_HEADER.matches("\nstruct Plugdock").count(), sizes.len());

@@ -48,8 +48,8 @@ fn a_wrong_abi_number_in_any_table_runs_no_code() {
 fn a_table_that_contradicts_its_manifest() {
     assert_entry_refused("reader->abi = 2", &["the reader table has ABI 2"]);
     assert_entry_refused(
-        "reader->api = 2",
-        &["the reader table has API 2, but the manifest says 1"],
+        "reader->api = 99",
+        &["the reader table has API 99, but the manifest says"],
     );
     assert_entry_refused("plugin->device = NULL", &["lists a device table"]);
     assert_entry_refused("*out = NULL", &["the plugin table is null"]);

@@ -103,11 +103,16 @@ fn ctrl_c_cleans_up_and_then_ends_the_command() {
 fn a_move_between_disks_never_loses_the_file() {
     for fault in [("FAULT_ERRNO", libc::EIO), ("FAULT_SIGNAL", libc::SIGKILL)] {
         at_each_call("mv here/file there/file", "reflink", fault, |scratch, outcome, call| {
-            assert!(
-                !outcome.status.success() && scratch.read("here/file") == noise(300_000),
-                "{call}"
-            );
-            assert!([OLD, &noise(300_000)].contains(&&*scratch.read("there/file")), "{call}");
+            let (source, target) =
+                (std::fs::read(scratch.path("here/file")), scratch.read("there/file"));
+            assert!(!outcome.status.success(), "{call}");
+            match source {
+                Ok(source) => assert!(
+                    source == noise(300_000) && [OLD, &source].contains(&&*target),
+                    "{call}"
+                ),
+                Err(_) => assert!(call == "unlink" && target == noise(300_000), "{call}"),
+            }
         });
     }
 }
@@ -160,4 +165,15 @@ fn a_disk_that_is_really_full_and_really_another() {
             && scratch.read("large") == noise(2 << 20)
             && !scratch.path("tree").exists()
     );
+}
+
+#[test]
+fn a_copy_falls_back_when_a_network_disk_refuses_copy_file_range() {
+    for errno in [libc::EACCES, libc::ENOENT] {
+        let scratch = Scratch::with(&["a=text"]);
+        injected(&scratch, "cp a b", "reflink,copy_file_range")
+            .env("FAULT_ERRNO", errno.to_string())
+            .succeeds();
+        assert_eq!(scratch.tree(""), ["a=text", "b=text"]);
+    }
 }

@@ -168,7 +168,7 @@ fn of_object_stores_and_the_web() {
     let scratch = Scratch::new();
     let mut cat =
         scratch.plugdock(&format!("cat s3://bucket/a -o s3.metadata=false -o s3.endpoint={url}"));
-    cat.env("AWS_SHARED_CREDENTIALS_FILE", "/dev/zero").fails(&["no usable credentials"]);
+    cat.env("AWS_SHARED_CREDENTIALS_FILE", "/dev/zero").fails(&["/dev/zero", "limit of 16 MiB"]);
 }
 
 fn nest(graph: &Graph, flag: &Value) -> Result<Vec<Value>> {

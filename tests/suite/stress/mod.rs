@@ -2,6 +2,7 @@
 
 mod limits;
 mod parsers;
+mod scarcity;
 mod soak;
 mod spill;
 mod system_calls;

@@ -26,5 +26,5 @@ fn the_last_block_works_and_one_more_is_refused() {
     slots.pop();
     let mut last = spill.slot().unwrap();
     last.append(b"far out").unwrap();
-    assert_eq!(last.mapped(), b"far out");
+    assert_eq!(last.read(0..7).unwrap(), b"far out");
 }

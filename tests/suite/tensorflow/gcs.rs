@@ -1,7 +1,7 @@
 //! The `gs` plugin of tensorflow-io-gcs-filesystem 0.37.1, which no longer loads in TensorFlow itself.
 
 use crate::support::*;
-use plugdock_test_servers::Gcs;
+use plugdock_test_servers::{Gcs, Objects};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;

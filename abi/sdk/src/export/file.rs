@@ -1,6 +1,6 @@
 //! The reader, writer and region tables over their traits.
 
-use super::trampoline::{drop_boxed, entries, guarded, quietly};
+use super::trampoline::{drop_boxed, entries, guarded, quietly, required, sunk};
 use crate::*;
 use abi::{Str, Table};
 use std::ffi::c_void;
@@ -11,6 +11,7 @@ pub(super) static READER: abi::ReaderTable = {
     table.read_at = Some(read_at);
     table.stat = Some(stat);
     table.read_ranges = Some(read_ranges);
+    table.properties = Some(properties);
     table
 };
 
@@ -46,6 +47,13 @@ entries! {
         }
         Ok(())
     }
+    fn properties(sink: *const abi::PropertySink) {
+        let sink = ffi::read(sink)?;
+        let emit = required(sink.emit)?;
+        reader.properties(call, &mut |name, value| {
+            sunk(emit(sink.context, Str::new(name.as_bytes()), Str::new(value.as_bytes())))
+        })
+    }
 }
 
 #[inline]
@@ -65,6 +73,9 @@ pub(super) static WRITER: abi::WriterTable = {
     table.abort = Some(abort);
     table.flush = Some(flush);
     table.sync = Some(sync);
+    table.set_properties = Some(set_properties);
+    table.inherit = Some(inherit);
+    table.commit_described = Some(commit_described);
     table
 };
 
@@ -83,6 +94,14 @@ entries! {
     fn sync() {
         writer.sync(call)
     }
+    fn set_properties(names: *const Str, values: *const Str, count: usize) {
+        let pairs = ffi::slice(names, count)?.iter().zip(ffi::slice(values, count)?);
+        let pairs = pairs.map(|(name, value)| Ok((ffi::text(*name)?, ffi::text(*value)?)));
+        writer.set_properties(call, &pairs.collect::<Result<Vec<_>>>()?)
+    }
+    fn inherit(source: *const abi::Metadata, flags: u32) {
+        writer.inherit(call, &Metadata::from_raw(ffi::read(source)?)?, existing(flags)?)
+    }
 }
 
 entries! {
@@ -97,6 +116,22 @@ entries! {
     fn abort() {
         (*writer).abort(call)
     }
+    fn commit_described(flags: u32, out: *mut abi::Metadata) {
+        match durability(flags) {
+            Ok(durability) => {
+                (*writer).commit_described(call, durability)?.map_or(Ok(()), |made| ffi::write(out, &made.0))
+            }
+            Err(error) => (*writer).abort(call).and(Err(error)),
+        }
+    }
+}
+
+pub(super) fn existing(flags: u32) -> Result<OnExisting> {
+    Ok(if ffi::flag(flags, abi::RENAME_NO_REPLACE)? {
+        OnExisting::Fail
+    } else {
+        OnExisting::Replace
+    })
 }
 
 pub(super) fn durability(flags: u32) -> Result<Durability> {

@@ -1,6 +1,6 @@
 //! The filesystem table over a [`Filesystem`].
 
-use super::file::durability;
+use super::file::{durability, existing};
 use super::handle;
 use super::trampoline::{
     drop_boxed, emit_counters, emit_text, entries, guarded, quietly, required, sunk,
@@ -37,6 +37,8 @@ pub(super) static TABLE: abi::FilesystemTable = {
     table.glob = Some(glob);
     table.flush_caches = Some(flush_caches);
     table.counters = Some(counters);
+    table.delete_version = Some(delete_version);
+    table.copy_version = Some(copy_version);
     table
 };
 
@@ -81,9 +83,7 @@ entries! {
         fs.delete_dir(call, path(at)?)
     }
     fn rename(from: Str, to: Str, flags: u32) {
-        let no_replace = ffi::flag(flags, abi::RENAME_NO_REPLACE)?;
-        let existing = if no_replace { OnExisting::Fail } else { OnExisting::Replace };
-        fs.rename(call, path(from)?, path(to)?, existing)
+        fs.rename(call, path(from)?, path(to)?, existing(flags)?)
     }
     fn stat_link(at: Str, out: *mut abi::Metadata) {
         give_metadata(out, fs.stat_link(call, path(at)?))
@@ -133,6 +133,13 @@ entries! {
     }
     fn counters(sink: *const abi::CounterSink) {
         emit_counters(sink, |counters| fs.counters(call, counters))
+    }
+    fn delete_version(at: Str, expected: *const abi::Metadata) {
+        fs.delete_version(call, path(at)?, &Metadata::from_raw(ffi::read(expected)?)?)
+    }
+    fn copy_version(from: Str, to: Str, source: *const abi::Metadata, flags: u32, out: *mut abi::Metadata) {
+        let source = Metadata::from_raw(ffi::read(source)?)?;
+        give_metadata(out, fs.copy_version(call, path(from)?, path(to)?, &source, existing(flags)?))
     }
 }
 

@@ -199,12 +199,15 @@ impl Device for Foreign {
         // Only an entry that runs would release the memory.
         entry(self.0.table.adopt)?;
         let mut raw = abi::Memory::EMPTY;
+        // Asked once, since another call may give other bytes.
         let bytes = (*memory).as_ref();
         (raw.data, raw.len) = (bytes.as_ptr().cast_mut(), bytes.len());
         if raw.len != spec.byte_len()? {
             return Err(
                 Code::InvalidArgument.because(format!("{} bytes do not make {spec}", raw.len))
             );
+        } else if !raw.data.addr().is_multiple_of(spec.dtype.size()) {
+            return Err(Code::Unimplemented.because("the memory is not aligned for its elements"));
         }
         raw.owner = Box::into_raw(Box::new(memory)).cast();
         raw.release = Some(drop_boxed::<HostMemory>);

@@ -1,6 +1,7 @@
 //! A [`Reader`], a [`Writer`] and a [`Region`] over their tables.
 
 use super::filesystem::Instance;
+use super::sink::Sink;
 use super::{Handle, call_entry, entry, or_nothing_to_do};
 use crate::export::within;
 use crate::*;
@@ -62,6 +63,12 @@ impl Reader for ForeignReader {
             range.filled = within(raw.filled, range.buffer.len())?;
         }
         Ok(())
+    }
+
+    fn properties(&self, call: &Call, properties: &mut Properties) -> Result<()> {
+        let sink = Sink::new(properties);
+        let result = call_entry!(self.instance.reader, properties, self.handle, call, &sink.raw());
+        sink.finish(or_nothing_to_do(result)).map(drop)
     }
 }
 
@@ -150,6 +157,50 @@ impl Writer for ForeignWriter {
             result => result,
         })
     }
+
+    fn set_properties(&mut self, call: &Call, properties: &[(&str, &str)]) -> Result<()> {
+        self.check_usable()?;
+        let raw = |text: &str| Str::new(text.as_bytes());
+        let (names, values): (Vec<_>, Vec<_>) =
+            properties.iter().map(|(name, value)| (raw(name), raw(value))).unzip();
+        let (table, count) = (&self.instance.writer, names.len());
+        call_entry!(
+            table,
+            set_properties,
+            self.handle,
+            call,
+            names.as_ptr(),
+            values.as_ptr(),
+            count
+        )
+    }
+
+    fn inherit(&mut self, call: &Call, source: &Metadata, existing: OnExisting) -> Result<()> {
+        self.check_usable()?;
+        call_entry!(
+            self.instance.writer,
+            inherit,
+            self.handle,
+            call,
+            &source.0,
+            existing_flags(existing)
+        )
+    }
+
+    fn commit_described(
+        mut self: Box<Self>,
+        call: &Call,
+        durability: Durability,
+    ) -> Result<Option<Metadata>> {
+        if self.instance.writer.commit_described.is_none() {
+            return self.commit(call, durability).map(|()| None);
+        }
+        self.check_usable()?;
+        self.ended = true;
+        let (flags, mut made) = (flags_of(durability), abi::Metadata::EMPTY);
+        call_entry!(self.instance.writer, commit_described, self.handle, call, flags, &mut made)?;
+        (made.kind != 0).then(|| Metadata::from_raw(made)).transpose()
+    }
 }
 
 impl Drop for ForeignWriter {
@@ -166,6 +217,10 @@ impl Drop for ForeignWriter {
 
 pub(super) fn flags_of(durability: Durability) -> u32 {
     if durability == Durability::Durable { abi::DURABLE } else { 0 }
+}
+
+pub(super) fn existing_flags(existing: OnExisting) -> u32 {
+    if existing == OnExisting::Fail { abi::RENAME_NO_REPLACE } else { 0 }
 }
 
 pub(super) fn region(instance: Arc<Instance>, handle: Handle) -> Result<Region> {

@@ -1,6 +1,6 @@
 //! A [`Filesystem`] over the filesystem table.
 
-use super::file::{self, ForeignReader, flags_of};
+use super::file::{self, ForeignReader, existing_flags, flags_of};
 use super::sink::Sink;
 use super::{Handle, KeptAlive, Tables, call_entry, or_nothing_to_do};
 use crate::*;
@@ -181,8 +181,7 @@ impl Filesystem for ForeignFilesystem {
     }
 
     fn rename(&self, call: &Call, from: Path, to: Path, existing: OnExisting) -> Result<()> {
-        let flags = if existing == OnExisting::Fail { abi::RENAME_NO_REPLACE } else { 0 };
-        call!(self.rename(call, raw(from), raw(to), flags))
+        call!(self.rename(call, raw(from), raw(to), existing_flags(existing)))
     }
 
     fn stat_link(&self, call: &Call, path: Path) -> Result<Metadata> {
@@ -267,5 +266,22 @@ impl Filesystem for ForeignFilesystem {
         let sink = Sink::new(counters);
         let result = or_nothing_to_do(call!(self.counters(call, &sink.raw())));
         sink.finish(result).map(drop)
+    }
+
+    fn delete_version(&self, call: &Call, path: Path, expected: &Metadata) -> Result<()> {
+        call!(self.delete_version(call, raw(path), &expected.0))
+    }
+
+    fn copy_version(
+        &self,
+        call: &Call,
+        from: Path,
+        to: Path,
+        source: &Metadata,
+        existing: OnExisting,
+    ) -> Result<Metadata> {
+        let (flags, mut copy) = (existing_flags(existing), abi::Metadata::EMPTY);
+        call!(self.copy_version(call, raw(from), raw(to), &source.0, flags, &mut copy))?;
+        Metadata::from_raw(copy)
     }
 }

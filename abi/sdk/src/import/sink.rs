@@ -93,6 +93,9 @@ sinks! {
     CounterSink for &mut Counters<'_>: |counters, name: Str, value: u64| {
         counters(ffi::text(name)?, value)
     }
+    PropertySink for &mut Properties<'_>: |properties, name: Str, value: Str| {
+        properties(ffi::text(name)?, ffi::text(value)?)
+    }
     OpSink for &mut OpList<'_>: |ops, name: Str, dtypes: *const abi::DType, count: usize| {
         ops(ffi::text(name)?, ffi::slice(dtypes.cast(), count)?)
     }

@@ -10,6 +10,7 @@ mod links;
 mod listing;
 mod loading;
 mod metadata;
+mod moving;
 mod names;
 mod read;
 mod status;
@@ -48,6 +49,7 @@ pub(crate) fn all(check: &Check) -> Result<Vec<Case>> {
         listing::add,
         glob::add,
         copy::add,
+        moving::add,
         tree::add,
         links::add,
         metadata::add,

@@ -1,12 +1,11 @@
 //! `plugdock cat`, and the two directions of `-` in `cp`.
 
 use crate::operands::is_dash;
-use crate::{output, progress, report, signals};
+use crate::stdin::Stdin;
+use crate::{output, progress, report};
 use plugdock::{Code, Error, Files, Result, Uri};
-use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::Write;
 use std::ops::Range;
-use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 
 const CHUNK: usize = 256 << 10;
@@ -43,7 +42,7 @@ pub(super) fn stdin_to(files: &Files, target: &Uri) -> Result<()> {
 /// Appending a file to itself would go on until the disk was full.
 fn feeds_itself(name: impl std::fmt::Display) -> Error {
     Code::FailedPrecondition
-        .because(format!("cannot write {name} to standard output: they are the same file"))
+        .because(format!("cannot write {name:#} to standard output: they are the same file"))
 }
 
 fn read_file(
@@ -72,28 +71,19 @@ fn read_stdin(
     own_output: Option<[u64; 2]>,
     mut write: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
-    let unreadable = |error| Error::from(error).context("cannot read standard input");
-    let input = File::from(io::stdin().as_fd().try_clone_to_owned().map_err(unreadable)?);
-    if input.metadata().is_ok_and(|stat| Some([stat.dev(), stat.ino()]) == own_output) {
+    let mut input = Stdin::new()?;
+    if input.metadata().is_some_and(|stat| Some([stat.dev(), stat.ino()]) == own_output) {
         return Err(feeds_itself("standard input"));
     }
-    let (mut input, mut buffer, mut to_skip) = (input.take(range.end), vec![0; CHUNK], range.start);
-    while input.limit() > 0 {
-        signals::wait_for_input();
-        if signals::is_interrupted() {
-            return Err(Code::Cancelled.into());
+    let (mut buffer, mut position) = (vec![0; CHUNK], 0);
+    while position < range.end {
+        let wanted = (range.end - position).min(CHUNK as u64) as usize;
+        let count = input.read(&mut buffer[..wanted])?;
+        if count == 0 {
+            break;
         }
-        match input.read(&mut buffer) {
-            Ok(0) => break,
-            Ok(count) => {
-                let skipped = to_skip.min(count as u64);
-                to_skip -= skipped;
-                write(&buffer[skipped as usize..count])?;
-            }
-            Err(error)
-                if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
-            Err(error) => return Err(unreadable(error)),
-        }
+        write(&buffer[range.start.saturating_sub(position).min(count as u64) as usize..count])?;
+        position += count as u64;
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ pub(super) fn run(files: &Files, given: &Operands, recursive: bool, force: bool)
 }
 
 fn refuse(uri: &Uri, reason: &str) -> Result<()> {
-    Err(Code::FailedPrecondition.because(format!("cannot delete {uri}: {reason}")))
+    Err(Code::FailedPrecondition.because(format!("cannot delete {uri:#}: {reason}")))
 }
 
 fn delete_file(files: &Files, uri: &Uri) -> Result<()> {

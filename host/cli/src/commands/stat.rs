@@ -29,7 +29,7 @@ pub(super) fn run(files: &Files, word: &OsStr, expansion: Expansion, format: For
 
 /// A link is followed if it leads anywhere.
 fn describe(files: &Files, uri: &Uri) -> Result<Map<String, Value>> {
-    let (name, metadata) = (uri.path().file_name().unwrap_or_default(), files.stat_link(uri)?);
+    let (name, metadata) = (&files.name_of(uri).unwrap_or_default(), files.stat_link(uri)?);
     if metadata.kind() != Kind::Link {
         return Ok(entry::json(uri, name, &metadata));
     }

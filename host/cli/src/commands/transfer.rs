@@ -75,7 +75,7 @@ fn is_dir(files: &Files, uri: &Uri) -> bool {
 }
 
 fn refusal(verb: &str, from: &Uri, to: &Uri, reason: &str) -> Error {
-    Code::FailedPrecondition.because(format!("cannot {verb} {from} to {to}: {reason}"))
+    Code::FailedPrecondition.because(format!("cannot {verb} {from:#} to {to:#}: {reason}"))
 }
 
 fn total_size(files: &Files, sources: &[Uri]) -> Option<u64> {
@@ -99,8 +99,8 @@ fn each_pair(
     let ends_in_slash = target.path().as_bytes().ends_with(b"/");
     let is_directory = match files.stat(target) {
         Ok(metadata) => metadata.is_dir(),
-        // In an object store, a directory comes with its first file.
-        Err(error) if error.code() == Code::NotFound => {
+        // In an object store, a directory comes with its first file, and the right to look may be missing.
+        Err(error) if matches!(error.code(), Code::NotFound | Code::PermissionDenied) => {
             (ends_in_slash || is_several)
                 && !files.capabilities(target)?.contains(Capabilities::DIRECTORIES)
         }
@@ -117,20 +117,20 @@ fn each_pair(
         [source] if !is_several => return work(source, target),
         _ => {
             return Err(Code::FailedPrecondition.because(format!(
-                "cannot {verb} several files to {target}: it is not a directory"
+                "cannot {verb} several files to {target:#}: it is not a directory"
             )));
         }
     }
     // By name in lower case, since the target may ignore case.
     let mut filled = HashMap::<String, Vec<(&Uri, Uri)>>::new();
     report::each(sources, |source| {
-        let Some(name) = source.path().file_name().filter(|name| !matches!(*name, b"." | b".."))
+        let Some(name) = files.name_of(source).filter(|name| !matches!(&name[..], b"." | b".."))
         else {
             return work(source, target);
         };
         let (to, alike) = (
-            target.join(name),
-            filled.entry(String::from_utf8_lossy(name).to_lowercase()).or_default(),
+            target.join(&name),
+            filled.entry(String::from_utf8_lossy(&name).to_lowercase()).or_default(),
         );
         let identity = |uri| files.stat_link(uri).ok()?.identity();
         let earlier = alike.iter().find(|(_, taken)| {
@@ -140,7 +140,12 @@ fn each_pair(
         if let Some((earlier, _)) =
             earlier.filter(|_| !files.stat_link(source).is_ok_and(|metadata| metadata.is_dir()))
         {
-            return Err(refusal(verb, source, &to, &format!("{earlier} has just been put there")));
+            return Err(refusal(
+                verb,
+                source,
+                &to,
+                &format!("{earlier:#} has just been put there"),
+            ));
         }
         work(source, &to)?;
         alike.push((source, to));

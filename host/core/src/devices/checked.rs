@@ -246,10 +246,7 @@ impl Device for Checked {
     fn adopt(&self, call: &Call, spec: TensorSpec, memory: HostMemory) -> Result<Tensor> {
         let adopted = self.returning(call, format_args!("make {spec}"), Some(spec), |device| {
             self.check_size(spec, (*memory).as_ref().len())?;
-            match (*memory).as_ref().as_ptr().addr().is_multiple_of(spec.dtype.size()) {
-                true => device.adopt(call, spec, memory.clone()),
-                false => Err(Code::Unimplemented.into()),
-            }
+            device.adopt(call, spec, memory.clone())
         });
         or_fallback(adopted, || self.upload(call, spec, (*memory).as_ref()))
     }

@@ -30,25 +30,25 @@ pub(super) fn load(device: &Checked, spec: TensorSpec, file: &File, offset: u64)
             .copy_from_host(call, tensor.to_mut()?, start, chunk)
             .map(|()| call.progress(chunk.len() as u64))
     };
-    match total {
-        0 => {}
-        1..=CHUNK => {
-            let mut staging = device.allocate_staging(call, total)?;
-            read(0, &mut staging).and_then(|()| copy(0, &mut staging))?;
+    if total > CHUNK && overlapped(device, call, total, read, &mut copy)? {
+        return Ok(tensor);
+    } else if total > 0 {
+        let mut staging = device.allocate_staging(call, total.min(CHUNK))?;
+        for start in (0..total).step_by(CHUNK) {
+            read(start, &mut staging).and_then(|()| copy(start, &mut staging))?;
         }
-        _ => overlapped(device, call, total, read, copy)?,
     }
     Ok(tensor)
 }
 
-/// Two buffers go round between a reading thread and this one.
+/// Two buffers go round between a reading thread and this one. False if no thread can be started.
 fn overlapped(
     device: &Checked,
     call: &Call,
     total: usize,
     read: impl Fn(usize, &mut Staging) -> Result<()> + Send,
     mut copy: impl FnMut(usize, &mut Staging) -> Result<()>,
-) -> Result<()> {
+) -> Result<bool> {
     let buffers = [device.allocate_staging(call, CHUNK)?, device.allocate_staging(call, CHUNK)?];
     std::thread::scope(|scope| {
         // Made in here, so that a failure drops our ends and the reader stops.
@@ -66,12 +66,13 @@ fn overlapped(
                 }
                 Ok(())
             },
-        )?;
+        );
+        let Ok(reader) = reader else { return Ok(false) };
         for (start, mut staging) in full {
             copy(start, &mut staging)?;
             // After its last chunk the reader wants no more.
             let _ = give_back.send(staging);
         }
-        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| true)
     })
 }

@@ -3,7 +3,8 @@
 use super::location::Location;
 use super::reader::NamedReader;
 use super::tally::{FailureHandler, Tally};
-use super::{Fallback, Mount};
+use super::{Fallback, Mount, web};
+use crate::plugins::Role;
 use crate::*;
 use plugdock_sdk::{Call, Entries, Path};
 use std::sync::Arc;
@@ -27,6 +28,9 @@ pub struct Entry {
     /// Where it is.
     pub uri: Uri,
     /// Its path below the directory that was listed or walked; for a glob, its whole path.
+    ///
+    /// A key can have an empty segment. The directory `r//` is called `/` in a listing of `r`, and a walk of `r`
+    /// calls the key `r//a` `.//a`.
     pub name: Vec<u8>,
     /// What is known of it. A link's is that of the link itself.
     pub metadata: Metadata,
@@ -91,6 +95,15 @@ impl Files {
         Tally::new(call, self.on_failure.as_deref())
     }
 
+    /// The last segment of a path, which is what a copy of it is called. That of a URL has no query.
+    #[doc(hidden)]
+    pub fn name_of(&self, uri: &Uri) -> Option<Vec<u8>> {
+        let kind = self.host.shared.settings.kind_of(Role::Filesystem, uri.scheme());
+        Path::new(&web::without_secrets(kind, uri.path().as_bytes(), ""))
+            .file_name()
+            .map(<[u8]>::to_vec)
+    }
+
     /// What the filesystem that serves `uri` can do.
     pub fn capabilities(&self, uri: impl AsUri) -> Result<Capabilities> {
         self.at(uri, |path| Ok(path.mount.capabilities))
@@ -149,7 +162,9 @@ impl Files {
     ) -> Result<FileWriter> {
         let call = self.call();
         let (mount, path) = Mount::resolve(&self.host, &call, &uri)?;
-        let writer = mount.at(&call, path).open_writer(options.into())?;
+        let file = mount.at(&call, path);
+        file.check_hides_nothing()?;
+        let writer = file.open_writer(options.into())?;
         Ok(FileWriter {
             writer,
             mount: mount.into_owned(),
@@ -331,9 +346,11 @@ fn below(
     mut receive: impl FnMut(Entry) -> Result<()>,
 ) -> impl FnMut(Path, &Metadata) -> Result<()> {
     move |name, metadata| {
+        // A caller may join the name to a local path, which an absolute one would replace.
+        let is_absolute = name.as_bytes().len() > 1 && name.as_bytes().starts_with(b"/");
         receive(Entry {
             uri: directory.join(name),
-            name: name.as_bytes().to_vec(),
+            name: [if is_absolute { &b"./"[..] } else { b"" }, name.as_bytes()].concat(),
             metadata: *metadata,
         })
     }

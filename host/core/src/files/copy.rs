@@ -7,14 +7,131 @@ use crate::{
     Capabilities, Code, Durability, Error, Kind, Metadata, OnExisting, Result, WriteMode,
     WriteOptions,
 };
-use plugdock_sdk::Reader;
+use plugdock_sdk::import::ForeignReader;
+use plugdock_sdk::{Reader, Writer};
 
 /// Each thread of a tree's copy has one.
 const CHUNK: u64 = 256 << 10;
 
+/// A file that is open to be copied by reading and writing.
+pub(super) struct Source<'a> {
+    at: Location<'a>,
+    reader: ForeignReader,
+    pub(super) metadata: Metadata,
+}
+
+/// The file that it is copied to. Dropping it leaves no part of that behind.
+pub(super) struct Draft<'a> {
+    at: Location<'a>,
+    // Dropped first, so that the file is closed before it is deleted.
+    pub(super) writer: Box<dyn Writer>,
+    unfinished: Option<Unfinished>,
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn open(at: Location<'a>) -> Result<Self> {
+        let source = Self { at, reader: at.open()?, metadata: Metadata::new(Kind::File) };
+        Ok(Self { metadata: source.stat()?, ..source })
+    }
+
+    pub(super) fn stat(&self) -> Result<Metadata> {
+        self.at.run("stat", |fs, call, path| {
+            self.reader.stat(call).or_fallback(|| fs.stat(call, path))
+        })
+    }
+
+    /// Looks at the target, and refuses one that a copy must not replace. Says whether there is one.
+    pub(super) fn inspect(&self, target: Location) -> Result<bool> {
+        let Some(existing) = target.if_there(target.stat())? else { return Ok(false) };
+        if existing.is_dir() {
+            return Err(self.at.refuse_copy(target, "the target is a directory"));
+        } else if self.at.is_same_file(&self.metadata, target, &existing)
+            || (!target.can_replace() && self.at.is_alias(&self.metadata, target, &existing)?)
+        {
+            return Err(self.at.refuse_copy(target, "they are the same file"));
+        }
+        Ok(true)
+    }
+
+    pub(super) fn start<'b>(&self, target: Location<'b>, is_new: bool) -> Result<Draft<'b>> {
+        let mode = if target.can_replace() { WriteMode::Replace } else { WriteMode::Truncate };
+        let permissions = self.metadata.mode().filter(|_| self.metadata.is_file());
+        let options = WriteOptions::new(mode)
+            .with_permissions(permissions.map(|mode| mode & 0o777))
+            .with_size_hint(self.metadata.size());
+        let writer = target.open_writer(options)?;
+        let unfinished = (is_new && mode == WriteMode::Truncate).then(|| Unfinished::new(target));
+        Ok(Draft { at: target, writer, unfinished })
+    }
+
+    /// Passes the properties on, if the target keeps any. `unfit` is told of each that it cannot hold.
+    pub(super) fn pass_properties(
+        &self,
+        draft: &mut Draft,
+        unfit: impl Fn(Error) -> Result<()>,
+    ) -> Result<()> {
+        // Asked first, since reading them can cost a request.
+        if let Err(error) = draft.writer.set_properties(draft.at.call, &[]) {
+            return if error.code() == Code::Unimplemented {
+                Ok(())
+            } else {
+                Err(draft.at.failed("write", error))
+            };
+        }
+        let mut properties = Vec::new();
+        self.at.run("read the properties of", |_, call, _| {
+            self.reader.properties(call, &mut |name, value| {
+                properties.push((name.to_owned(), value.to_owned()));
+                Ok(())
+            })
+        })?;
+        properties.iter().try_for_each(|(name, value)| {
+            match draft
+                .at
+                .run("write", |_, call, _| draft.writer.set_properties(call, &[(name, value)]))
+            {
+                Err(error) if error.code() == Code::InvalidArgument => unfit(error),
+                outcome => outcome,
+            }
+        })
+    }
+
+    /// Copies the bytes up to the real end, and gives their number.
+    pub(super) fn pour(&self, draft: &mut Draft) -> Result<u64> {
+        // The size only sizes the buffer: some files report a wrong one.
+        let len =
+            self.metadata.size().map_or(CHUNK, |size| size.saturating_add(1).clamp(4096, CHUNK));
+        let (mut buffer, mut offset) = (vec![0; len as usize], 0);
+        loop {
+            let filled =
+                self.at.run("read", |_, call, _| self.reader.read_at(call, offset, &mut buffer))?;
+            if filled > 0 {
+                draft.at.run("write", |_, call, _| draft.writer.write(call, &buffer[..filled]))?;
+                self.at.call.progress(filled as u64);
+            }
+            offset += filled as u64;
+            if filled < buffer.len() {
+                return Ok(offset);
+            }
+            buffer.resize(CHUNK as usize, 0);
+        }
+    }
+}
+
+impl Draft<'_> {
+    /// Describes what was made, if the plugin can.
+    pub(super) fn commit(self, durability: Durability) -> Result<Option<Metadata>> {
+        let made =
+            self.at.run("write", |_, call, _| self.writer.commit_described(call, durability))?;
+        self.unfinished.into_iter().for_each(Unfinished::keep);
+        Ok(made)
+    }
+}
+
 impl Location<'_> {
     pub(super) fn copy(self, target: Self, durability: Durability) -> Result<()> {
         if self.shares_mount(target) {
+            target.check_hides_nothing()?;
             let copied = self.run_towards("copy", target, |fs, from, to| {
                 fs.copy(self.call, from, to, durability)
             });
@@ -28,60 +145,19 @@ impl Location<'_> {
     }
 
     pub(super) fn copy_fallback(self, target: Self, durability: Durability) -> Result<()> {
-        let reader = self.open()?;
-        let source = self
-            .run("stat", |fs, call, path| reader.stat(call).or_fallback(|| fs.stat(call, path)))?;
-        let existing = target.stat().unless(Code::NotFound)?;
-        match &existing {
-            Some(existing) if self.is_same_file(&source, target, existing) => {
-                return Err(self.refuse_copy(target, "they are the same file"));
-            }
-            Some(existing) if existing.is_dir() => {
-                return Err(self.refuse_copy(target, "the target is a directory"));
-            }
-            _ => {}
-        }
+        let source = Source::open(self)?;
+        let mut draft = source.start(target, !source.inspect(target)?)?;
+        source.pass_properties(&mut draft, |error| {
+            tracing::warn!("a property is left out of the copy: {error}");
+            Ok(())
+        })?;
+        source.pour(&mut draft)?;
+        draft.commit(durability).map(drop)
+    }
 
-        let is_atomic = target.can(Capabilities::REPLACE) || target.can(Capabilities::RENAME);
-        if let Some(existing) = existing.filter(|_| !is_atomic)
-            && self.is_alias(&source, target, &existing)?
-        {
-            return Err(self.refuse_copy(target, "they are the same file"));
-        }
-        let options =
-            WriteOptions::new(if is_atomic { WriteMode::Replace } else { WriteMode::Truncate })
-                .with_permissions(
-                    source.mode().filter(|_| source.is_file()).map(|mode| mode & 0o777),
-                )
-                .with_size_hint(source.size());
-        // Declared before the writer, so that it is dropped after it.
-        let unfinished;
-        let mut writer = target.open_writer(options)?;
-        unfinished = (!is_atomic && existing.is_none()).then(|| Unfinished::new(target));
-
-        // The size only sizes the buffer: some files report a wrong one.
-        let mut buffer = vec![
-            0;
-            source.size().map_or(CHUNK, |size| size.saturating_add(1).clamp(4096, CHUNK))
-                as usize
-        ];
-        let mut offset = 0;
-        loop {
-            let filled =
-                self.run("read", |_, call, _| reader.read_at(call, offset, &mut buffer))?;
-            if filled > 0 {
-                target.run("write", |_, call, _| writer.write(call, &buffer[..filled]))?;
-                self.call.progress(filled as u64);
-            }
-            if filled < buffer.len() {
-                break;
-            }
-            offset += filled as u64;
-            buffer.resize(CHUNK as usize, 0);
-        }
-        target.run("write", |_, call, _| writer.commit(call, durability))?;
-        unfinished.into_iter().for_each(Unfinished::keep);
-        Ok(())
+    /// Whether a file can take another's place at once.
+    pub(super) fn can_replace(self) -> bool {
+        self.can(Capabilities::REPLACE) || self.can(Capabilities::RENAME)
     }
 
     /// Whether two filesystems without identities show one file: a new file beside one path then
@@ -104,14 +180,19 @@ impl Location<'_> {
         Ok(self.sibling(&reflection).stat().is_ok())
     }
 
+    /// What this link points to, if `target` can be one.
+    pub(super) fn link_for(self, target: Self) -> Result<Vec<u8>> {
+        match target.can(Capabilities::LINK) {
+            true => self.read_link(),
+            false => {
+                Err(self.refuse_copy(target, "it is a link, and the target's filesystem has none"))
+            }
+        }
+    }
+
     /// Makes a link like this one at `target`, in place of any file or link that is there.
     pub(super) fn copy_link(self, target: Self) -> Result<()> {
-        if !target.can(Capabilities::LINK) {
-            return Err(
-                self.refuse_copy(target, "it is a link, and the target's filesystem has none")
-            );
-        }
-        let content = self.read_link()?;
+        let content = self.link_for(target)?;
         if target.create_link(&content).unless(Code::AlreadyExists)?.is_some() {
             return Ok(());
         }
@@ -128,41 +209,41 @@ impl Location<'_> {
     }
 
     /// Has `make` make a file or a link beside this path, and renames it over whatever is here.
-    pub(super) fn through_temporary(self, make: impl FnOnce(Location) -> Result<()>) -> Result<()> {
+    pub(super) fn through_temporary<T>(
+        self,
+        make: impl FnOnce(Location) -> Result<T>,
+    ) -> Result<T> {
         let name = self.temporary_name();
         let temporary = self.sibling(&name);
         let unfinished = Unfinished::new(temporary);
-        make(temporary)?;
+        let made = make(temporary)?;
         temporary.rename(self, OnExisting::Replace)?;
         unfinished.keep();
-        Ok(())
+        Ok(made)
     }
 
     /// Copies whatever a tree may hold but a directory.
-    pub(super) fn copy_leaf(self, target: Self, kind: Kind, durability: Durability) -> Result<()> {
+    pub(super) fn copy_leaf(self, target: Self, kind: Kind) -> Result<()> {
         match kind {
-            Kind::File => self.copy(target, durability),
+            Kind::File => self.copy(target, Durability::Eventual),
             Kind::Link => self.copy_link(target),
             _ => Err(self.refuse_copy(target, "it is a device, a pipe or a socket")),
         }
     }
 
-    /// Gives this path the mode and the modification time in `source`, as far as it can hold them.
-    pub(super) fn inherit(self, source: &Metadata) -> Result<()> {
-        let mode = source.mode().filter(|_| self.can(Capabilities::PERMISSIONS));
-        let modified = source.modified().filter(|_| self.can(Capabilities::SET_MODIFIED));
-        if source.kind() == Kind::Link || (mode, modified) == (None, None) {
-            return Ok(());
+    /// Whether the two files hold the same bytes.
+    pub(super) fn has_same_content(self, other: Self) -> Result<bool> {
+        let mut sides = [(self, self.open()?), (other, other.open()?)]
+            .map(|(at, reader)| (at, reader, vec![0; CHUNK as usize]));
+        for offset in (0..).step_by(CHUNK as usize) {
+            for (at, reader, buffer) in &mut sides {
+                let filled = at.run("read", |_, call, _| reader.read_at(call, offset, buffer))?;
+                buffer.truncate(filled);
+            }
+            if sides[0].2 != sides[1].2 || sides[0].2.len() < CHUNK as usize {
+                break;
+            }
         }
-        let mut wanted = Metadata::new(source.kind());
-        // The copy has another owner, who must not lend their rights through setuid or setgid.
-        wanted = mode.map_or(wanted, |mode| wanted.with_mode(mode & 0o1777));
-        wanted = modified.map_or(wanted, |time| wanted.with_modified(time));
-        match self.set_metadata(&wanted) {
-            // As on a FAT disk. The data is whole, which is what counts.
-            Err(error) if self.call.check().is_ok() => tracing::warn!("{error}"),
-            result => result?,
-        }
-        Ok(())
+        Ok(sides[0].2 == sides[1].2)
     }
 }

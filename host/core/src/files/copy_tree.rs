@@ -1,29 +1,33 @@
 //! Copying a tree on several threads, with bounded memory.
 
+use super::crew::Crew;
+use super::lingering::Lingering;
 use super::location::Location;
 use super::tally::Tally;
-use crate::{Capabilities, Durability, Metadata, Result};
-use crossbeam_channel::{Receiver, TrySendError};
+use super::walk::has_empty_segment;
+use crate::{Capabilities, Code, Durability, Kind, Metadata, Result};
 use plugdock_sdk::{Entries, Path};
-use std::sync::OnceLock;
-use std::thread;
+use std::cell::LazyCell;
+use std::collections::HashSet;
 
-const QUEUE: usize = 1024;
-/// Local copies are bound by the processor, and more threads than this contend in the kernel.
-const MAX_LOCAL_THREADS: usize = 8;
-/// Other copies mostly wait for a network.
-const REMOTE_THREADS: usize = 64;
+/// The permission bits that filling a directory needs.
+pub(super) const OWNER: u32 = 0o700;
 
-type Job = (Vec<u8>, Metadata);
-type OnMoved<'a> = dyn Fn(&[u8], &Metadata) + Sync + 'a;
+/// A directory of the source that has its counterpart in the target.
+pub(super) struct Directory {
+    /// Below both roots, and empty for those.
+    pub(super) name: Vec<u8>,
+    pub(super) source: Metadata,
+    /// Whether this job made the counterpart.
+    pub(super) is_new: bool,
+}
 
+#[derive(Clone, Copy)]
 pub(super) struct TreeCopy<'a> {
     pub(super) source: Location<'a>,
     pub(super) target: Location<'a>,
     pub(super) tally: &'a Tally<'a>,
-    /// For a move: told of each file and link that was copied. All is then made durable, and keeps its
-    /// modification time.
-    pub(super) on_moved: Option<&'a OnMoved<'a>>,
+    pub(super) crew: &'a Crew,
 }
 
 impl Location<'_> {
@@ -31,10 +35,15 @@ impl Location<'_> {
     pub(super) fn copy_tree(self, target: Self, tally: &Tally) -> Result<()> {
         let root = self.stat_link()?;
         match root.kind() {
-            crate::Kind::Directory => {
-                TreeCopy { source: self, target, tally, on_moved: None }.run(&root)?
+            Kind::Directory => {
+                let crew = if self.mount.is_local && target.mount.is_local {
+                    Crew::busy()
+                } else {
+                    Crew::waiting()
+                };
+                TreeCopy { source: self, target, tally, crew: &crew }.copy(&root)?
             }
-            crate::Kind::Link => self.copy_link(target)?,
+            Kind::Link => self.copy_link(target)?,
             _ => self.copy(target, Durability::Eventual)?,
         }
         tally.finish(format_args!("copy all of {self} to {target}"))
@@ -51,6 +60,28 @@ impl Location<'_> {
             false => Ok(()),
         }
     }
+
+    /// Whether `a//b` below this directory is another path than `a/b`.
+    fn keeps_empty_segments(self) -> bool {
+        if !self.has_keys() || !self.stat().is_ok_and(|metadata| metadata.is_dir()) {
+            return false;
+        }
+        let mut is_listed = false;
+        let mut look = |name: Path, _: &Metadata| {
+            is_listed |= name.as_bytes() == b"/";
+            Ok(())
+        };
+        // Where the two are one path, this is the directory itself.
+        match self.sibling(&self.path.join("/")).stat() {
+            Err(error) => matches!(error.code(), Code::NotFound | Code::InvalidArgument),
+            Ok(_) => self.list(&mut Entries::new(&mut look)).into_result().is_ok() && is_listed,
+        }
+    }
+
+    /// Runs `work` on the path of `name` below this one.
+    pub(super) fn below<T>(self, name: &[u8], work: impl FnOnce(Location) -> T) -> T {
+        if name.is_empty() { work(self) } else { work(self.sibling(&self.path.join(name))) }
+    }
 }
 
 fn into_itself(source: Location, target: Location) -> crate::Error {
@@ -58,128 +89,108 @@ fn into_itself(source: Location, target: Location) -> crate::Error {
 }
 
 impl TreeCopy<'_> {
-    pub(super) fn run(&self, root: &Metadata) -> Result<()> {
-        let (source, target) = (self.source, self.target);
-        source.check_not_into_itself(root, target)?;
-        let mut unfinished = Vec::new();
-        self.make_directory(target, root, &mut unfinished)?;
-        let copied = self.copy_content(&mut unfinished);
-        if self.on_moved.is_some() && (copied.is_err() || !self.tally.is_empty()) {
-            // The copy is about to be deleted, which a read-only directory would prevent.
-            return copied;
-        }
+    fn copy(self, root: &Metadata) -> Result<()> {
+        self.source.check_not_into_itself(root, self.target)?;
+        // Those that get their own mode only once they are full.
+        let mut locked = Vec::new();
+        let mut note = |directory: Directory| {
+            if directory.is_new && directory.source.mode().is_some_and(|mode| mode & OWNER != OWNER)
+            {
+                locked.push(directory);
+            }
+        };
+        note(self.make_directory(b"", root)?);
+        let copied =
+            self.fill(true, note, |source, target, _, seen| source.copy_leaf(target, seen.kind()));
+        let lingering = Lingering::new(self.source.call);
+        let call = lingering.call();
         // Children first: a directory's own mode may lock us out of it.
-        for (path, metadata) in unfinished.iter().rev() {
-            let directory = target.sibling(path);
-            let synced = if self.on_moved.is_some() { directory.sync_dir() } else { Ok(()) };
-            synced
-                .and_then(|()| directory.uncancellable().inherit(metadata))
-                .or_else(|error| self.tally.add(error))?;
+        for Directory { name, source, .. } in locked.iter().rev() {
+            let mode = source.mode().into_iter().fold(Metadata::directory(), Metadata::with_mode);
+            let set = self.target.during(&call).below(name, |directory| directory.inherit(&mode));
+            lingering.answered(set).map(drop).or_else(|error| self.tally.add(error))?;
         }
         copied
     }
 
-    /// This thread walks, makes the directories, and copies whenever the helpers' queue is full. So it
-    /// never sleeps, which on a small machine would cost a context switch for each file.
-    fn copy_content(&self, unfinished: &mut Vec<Job>) -> Result<()> {
-        let (source, target) = (self.source, self.target);
-        let target_root = target.stat().ok();
-        let (queue, jobs) = crossbeam_channel::bounded::<Job>(QUEUE);
-        let stopped = OnceLock::new();
-        let work = |jobs: &Receiver<Job>| {
-            if let Err(error) = jobs.iter().try_for_each(|job| self.copy_leaf(job)) {
-                let _ = stopped.set(error);
-            }
-        };
-        thread::scope(|scope| {
-            let mut helpers_to_start = self.threads() - 1;
-            let mut failed_directories: Vec<Vec<u8>> = Vec::new();
-            let mut receive = |name: Path, metadata: &Metadata| {
-                if failed_directories.iter().any(|prefix| name.as_bytes().starts_with(prefix)) {
-                    return Ok(());
-                }
-                if metadata.is_dir() {
-                    let (from, to) = (source.path.join(name), target.path.join(name));
-                    let metadata = source.sibling(&from).stat().unwrap_or(*metadata);
-                    // Through a link, the target can be inside the source without its path showing it.
-                    if target_root.is_some_and(|root| {
-                        source.sibling(&from).is_same_file(&metadata, target, &root)
-                    }) {
-                        return Err(into_itself(source, target));
-                    }
-                    return self
-                        .make_directory(target.sibling(&to), &metadata, unfinished)
-                        .or_else(|error| {
-                            failed_directories.push(name.join(""));
-                            self.tally.add(error)
-                        });
-                }
-                if helpers_to_start > 0 && !queue.is_empty() {
-                    helpers_to_start -= 1;
-                    // If no thread can be started, this one does all the work.
-                    let _ = thread::Builder::new()
-                        .name("plugdock-copy".into())
-                        .spawn_scoped(scope, || work(&jobs));
-                }
-                match queue.try_send((name.as_bytes().to_vec(), *metadata)) {
-                    Err(TrySendError::Full(job) | TrySendError::Disconnected(job)) => {
-                        self.copy_leaf(job)
-                    }
-                    Ok(()) => Ok(()),
-                }
-            };
-            let mut entries = Entries::new(&mut receive).with_kind_only(self.on_moved.is_none());
-            if let Err(error) = source.walk(&mut entries, &mut |_, error| self.tally.add(error)) {
-                let _ = stopped.set(error);
-                jobs.try_iter().for_each(drop);
-            }
-            drop(queue);
-            work(&jobs);
-        });
-        stopped.into_inner().map_or(Ok(()), Err)
-    }
-
-    fn threads(&self) -> usize {
-        match self.source.mount.is_local && self.target.mount.is_local && self.on_moved.is_none() {
-            true => thread::available_parallelism().map_or(1, usize::from).min(MAX_LOCAL_THREADS),
-            false => REMOTE_THREADS,
-        }
-    }
-
-    /// Adds the directory to `unfinished` if something is left to do once it is full.
-    fn make_directory(
-        &self,
-        directory: Location,
-        source: &Metadata,
-        unfinished: &mut Vec<Job>,
+    /// Walks the source and makes its directories, while the crew gives all else to `copy_leaf`: its two paths, its
+    /// name and its metadata. With `kind_only`, that is only a kind.
+    pub(super) fn fill(
+        self,
+        kind_only: bool,
+        mut on_directory: impl FnMut(Directory),
+        copy_leaf: impl for<'a> Fn(Location<'a>, Location<'a>, &[u8], &Metadata) -> Result<()> + Sync,
     ) -> Result<()> {
-        const OWNER: u32 = 0o700;
-        let mode = source
-            .mode()
-            .map(|mode| mode & 0o1777)
-            .filter(|_| directory.can(Capabilities::PERMISSIONS));
-        let is_new = directory.ensure_dir(mode.map(|mode| mode | OWNER))?;
-        let path = || directory.path.as_bytes().to_vec();
-        match mode {
-            _ if self.on_moved.is_some() => unfinished.push((path(), *source)),
-            Some(mode) if is_new && mode & OWNER != OWNER => {
-                unfinished.push((path(), Metadata::directory().with_mode(mode)))
-            }
-            _ => {}
-        }
-        Ok(())
+        let Self { source, target, tally, crew } = self;
+        let (target_root, mut failed) = (target.stat().ok(), HashSet::<Vec<u8>>::new());
+        let is_literal = LazyCell::new(|| target.keeps_empty_segments());
+        let work = |(name, seen): (Vec<u8>, Metadata)| {
+            let (from, to) = (source.path.join(&name), target.path.join(&name));
+            let copy = || copy_leaf(source.sibling(&from), target.sibling(&to), &name, &seen);
+            crew.patiently(copy).or_else(|error| tally.add(error))
+        };
+        crew.share(work, |hand_over| {
+            let mut receive = |path: Path, seen: &Metadata| {
+                let name = path.as_bytes();
+                let is_in_failed = !failed.is_empty()
+                    && path.parent().is_some_and(|parent| failed.contains(parent.as_bytes()));
+                let made = if is_in_failed {
+                    Err(None)
+                } else if has_empty_segment(name) && !*is_literal {
+                    let reason = format!(
+                        "it holds an entry called {path:?}, and the target has no empty names"
+                    );
+                    return tally.add(source.failed_towards(
+                        "copy",
+                        target,
+                        Code::InvalidArgument.because(reason),
+                    ));
+                } else if seen.is_dir() {
+                    self.enter(name, seen, target_root.as_ref())?.map_err(Some)
+                } else {
+                    return hand_over((name.to_vec(), *seen));
+                };
+                made.map(&mut on_directory).or_else(|error| {
+                    failed.extend(seen.is_dir().then(|| name.to_vec()));
+                    error.map_or(Ok(()), |error| tally.add(error))
+                })
+            };
+            source
+                .walk(&mut Entries::new(&mut receive).with_kind_only(kind_only), &mut |_, error| {
+                    tally.add(error)
+                })
+        })
     }
 
-    fn copy_leaf(&self, (name, metadata): Job) -> Result<()> {
-        let (from, to) = (self.source.path.join(&name), self.target.path.join(&name));
-        let (source, target) = (self.source.sibling(&from), self.target.sibling(&to));
-        let copied = match self.on_moved {
-            None => source.copy_leaf(target, metadata.kind(), Durability::Eventual),
-            Some(on_moved) => source
-                .copy_leaf(target, metadata.kind(), Durability::Durable)
-                .and_then(|()| target.inherit(&metadata))
-                .map(|()| on_moved(&name, &metadata)),
-        };
-        copied.or_else(|error| self.tally.add(error))
+    /// The outer error ends the job.
+    fn enter(
+        self,
+        name: &[u8],
+        seen: &Metadata,
+        target_root: Option<&Metadata>,
+    ) -> Result<Result<Directory>> {
+        self.source.below(name, |directory| {
+            // Where directories are only keys, there is no more to know of one.
+            let metadata = if directory.has_keys() && !directory.can(Capabilities::PERMISSIONS) {
+                *seen
+            } else {
+                directory.stat().unwrap_or(*seen)
+            };
+            // Through a link, the target can be inside the source without its path showing it.
+            match target_root
+                .is_some_and(|root| directory.is_same_file(&metadata, self.target, root))
+            {
+                true => Err(into_itself(self.source, self.target)),
+                false => Ok(self.crew.patiently(|| self.make_directory(name, &metadata))),
+            }
+        })
+    }
+
+    fn make_directory(self, name: &[u8], source: &Metadata) -> Result<Directory> {
+        let mode = source.mode().filter(|_| self.target.can(Capabilities::PERMISSIONS));
+        let is_new = self.target.below(name, |directory| {
+            directory.ensure_dir(mode.map(|mode| mode & 0o1777 | OWNER))
+        })?;
+        Ok(Directory { name: name.into(), source: *source, is_new })
     }
 }

@@ -15,6 +15,18 @@ impl Location<'_> {
         self.change(VERB, |fs, call, path| fs.delete_file(call, path))
     }
 
+    pub(super) fn delete_version(self, expected: &Metadata) -> Result<()> {
+        self.change(VERB, |fs, call, path| fs.delete_version(call, path, expected))
+            .or_fallback(|| self.delete_version_fallback(expected))
+    }
+
+    pub(super) fn delete_version_fallback(self, expected: &Metadata) -> Result<()> {
+        match expected.is_same_version(&self.stat_link()?) {
+            true => self.delete_file(),
+            false => Err(self.failed(VERB, Code::Aborted.because("it is another version by now"))),
+        }
+    }
+
     pub(super) fn delete_dir(self) -> Result<()> {
         self.change("delete the directory", |fs, call, path| fs.delete_dir(call, path))
     }
@@ -68,8 +80,10 @@ impl Location<'_> {
     }
 
     pub(super) fn delete_tree_fallback(self, failures: &mut Failures) -> Result<()> {
+        self.check_writable().map_err(|error| self.failed(VERB, error))?;
         // With its trailing slash, a link would be followed.
-        if !self.sibling(&self.path.without_trailing_slashes()).stat_link()?.is_dir() {
+        let bare = if self.has_keys() { self.path } else { self.path.without_trailing_slashes() };
+        if !self.sibling(&bare).stat_link()?.is_dir() {
             return self.delete_file();
         }
         let state = RefCell::new((failures, false));

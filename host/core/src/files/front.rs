@@ -28,13 +28,13 @@ impl Front {
         operation(mount.at(call, path))
     }
 
-    fn between(
+    fn between<T>(
         &self,
         call: &Call,
         from: Path,
         to: Path,
-        operation: impl for<'a> FnOnce(Location<'a>, Location<'a>) -> Result<()>,
-    ) -> Result<()> {
+        operation: impl for<'a> FnOnce(Location<'a>, Location<'a>) -> Result<T>,
+    ) -> Result<T> {
         self.at(call, from, |source| {
             let bytes = to.as_bytes();
             let (mount, path) = self.resolve(call, &bytes)?;
@@ -212,6 +212,27 @@ impl Filesystem for Front {
             } else {
                 pattern.glob(entries)
             }
+        })
+    }
+
+    fn delete_version(&self, call: &Call, path: Path, expected: &Metadata) -> Result<()> {
+        self.at(call, path, |path| match self.only_fallbacks() {
+            true => path.delete_version_fallback(expected),
+            false => path.delete_version(expected),
+        })
+    }
+
+    fn copy_version(
+        &self,
+        call: &Call,
+        from: Path,
+        to: Path,
+        source: &Metadata,
+        existing: OnExisting,
+    ) -> Result<Metadata> {
+        self.between(call, from, to, |from, to| match self.only_fallbacks() {
+            true => from.copy_version_fallback(to, source, existing),
+            false => from.copy_version(to, source, existing),
         })
     }
 }

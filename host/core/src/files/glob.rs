@@ -2,7 +2,7 @@
 
 use super::location::Location;
 use super::pattern::{Segment, has_wildcard};
-use super::walk::{Fed, MAX_DEPTH, is_plain_name, too_deep};
+use super::walk::{EMPTY_NAME, Fed, MAX_DEPTH, too_deep};
 use crate::{Code, Kind, Metadata, Result};
 use plugdock_sdk::{Entries, Path};
 
@@ -42,11 +42,20 @@ impl Location<'_> {
                     .because(format!("the pattern is longer than {MAX_PATTERN} bytes")),
             ));
         }
-        let segments = Path::new(rest).segments().map(Segment::parse).collect::<Result<Vec<_>>>();
+        // Among keys, `a//b` is not `a/b`.
+        let segments = rest.strip_suffix(b"/").unwrap_or(rest).split(|byte| *byte == b'/');
+        let segments = segments.filter(|segment| self.has_keys() || !segment.is_empty());
+        let segments = segments.map(Segment::parse).collect::<Result<Vec<_>>>();
         let mut segments = segments.map_err(|error| self.failed(VERB, error))?;
         segments.dedup_by(|a, b| *a == Segment::Recursive && *b == Segment::Recursive);
+        let is_literal = self.has_keys() && base.ends_with(b"//");
         let base = Waiting {
-            path: Path::new(base).without_trailing_slashes().as_bytes().to_vec(),
+            path: if is_literal {
+                base
+            } else {
+                Path::new(base).without_trailing_slashes().as_bytes()
+            }
+            .to_vec(),
             states: vec![0],
             depth: 0,
         };
@@ -108,9 +117,10 @@ impl Search<'_, '_> {
             for state in directory.states.clone() {
                 match &self.segments[state] {
                     Segment::Literal(name)
-                        if directory.states.len() == 1 || !is_plain_name(name) =>
+                        if directory.states.len() == 1 || matches!(&name[..], b"." | b"..") =>
                     {
-                        let (name, path) = (name.clone(), Path::new(&directory.path).join(name));
+                        let name = if name.is_empty() { EMPTY_NAME } else { name }.to_vec();
+                        let path = Path::new(&directory.path).join(&name);
                         if let Some(metadata) = probe(root.sibling(&path).stat_link())? {
                             self.visit(&directory, &[state], &name, &metadata)?;
                         }
@@ -119,17 +129,30 @@ impl Search<'_, '_> {
                 }
             }
             if must_list {
-                let mut receive =
-                    |name: Path, metadata: &Metadata| match is_plain_name(name.as_bytes()) {
-                        true => {
-                            self.visit(&directory, &directory.states, name.as_bytes(), metadata)
-                        }
-                        false => Ok(()),
-                    };
+                let mut receive = |name: Path, metadata: &Metadata| match root
+                    .can_hold(name.as_bytes(), metadata)
+                {
+                    true => self.visit(&directory, &directory.states, name.as_bytes(), metadata),
+                    false => {
+                        let parent = root.sibling(&directory.path);
+                        tracing::warn!(
+                            "no match is looked for in {name:?} of {parent}, which no path can name"
+                        );
+                        Ok(())
+                    }
+                };
                 match root
                     .sibling(&directory.path)
                     .list(&mut Entries::new(&mut receive).with_kind_only(kind_only))
                 {
+                    // A store has no path for the keys that start with a slash.
+                    Fed::Failed(error)
+                        if error.code() == Code::InvalidArgument
+                            && directory.depth > 0
+                            && directory.path.ends_with(b"//") =>
+                    {
+                        tracing::warn!("no match is looked for there: {error}")
+                    }
                     Fed::Failed(error) => drop(probe::<()>(Err(error))?),
                     fed => fed.into_result()?,
                 }
@@ -146,7 +169,8 @@ impl Search<'_, '_> {
         metadata: &Metadata,
     ) -> Result<()> {
         let (mut is_match, mut next) = (false, Vec::new());
-        for state in states.iter().copied().filter(|state| self.segments[*state].matches(name)) {
+        let text = if name == EMPTY_NAME { b"" } else { name };
+        for state in states.iter().copied().filter(|state| self.segments[*state].matches(text)) {
             let is_last = state + 1 == self.segments.len();
             is_match |= is_last;
             match self.segments[state] {

@@ -1,6 +1,6 @@
 //! A path in an instance, and the plugin's basic entries on it.
 
-use super::{Fallback, Mount};
+use super::{Fallback, Mount, web};
 use crate::{Capabilities, Code, Error, Metadata, OnExisting, Region, Result};
 use plugdock_sdk::import::ForeignReader;
 use plugdock_sdk::{Call, Filesystem, Path, Reader};
@@ -18,7 +18,10 @@ impl fmt::Display for Location<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.mount.is_local {
             true => self.plugin_path().fmt(f),
-            false => write!(f, "{}://{}", self.mount.scope.name, self.path),
+            false => {
+                let (scope, path) = (&self.mount.scope, self.path.as_bytes());
+                write!(f, "{}://{}", scope.name, Path::new(&web::shown(scope.kind(), path)))
+            }
         }
     }
 }
@@ -37,10 +40,12 @@ impl<'a> Location<'a> {
         self.mount.at(self.call, path)
     }
 
-    /// The same path, for clearing up after a call that may have been cancelled.
-    pub(super) fn uncancellable(self) -> Self {
-        static UNWATCHED: Call = Call::new();
-        Self { call: &UNWATCHED, ..self }
+    /// The same path during another call.
+    pub(super) fn during<'b>(self, call: &'b Call<'b>) -> Location<'b>
+    where
+        'a: 'b,
+    {
+        Location { call, ..self }
     }
 
     pub(super) fn parent(self) -> Option<Self> {
@@ -60,6 +65,11 @@ impl<'a> Location<'a> {
 
     pub(super) fn can(self, capabilities: Capabilities) -> bool {
         self.mount.capabilities.contains(capabilities)
+    }
+
+    /// Whether paths are only keys, as in an object store. Each slash then counts, even beside another or at the end.
+    pub(super) fn has_keys(self) -> bool {
+        !self.mount.capabilities.intersects(Capabilities::DIRECTORIES | Capabilities::LINK)
     }
 
     pub(super) fn shares_mount(self, other: Self) -> bool {
@@ -114,25 +124,29 @@ impl<'a> Location<'a> {
         verb: &str,
         entry: impl FnOnce(&dyn Filesystem, &Call, Path) -> Result<T>,
     ) -> Result<T> {
-        self.run(verb, |fs, call, path| match entry(fs, call, path) {
-            Err(error) if error.code() == Code::Unimplemented && !self.can(Capabilities::WRITE) => {
-                Err(Code::Unimplemented.because("the filesystem is read-only"))
-            }
-            result => result,
-        })
+        self.run(verb, |fs, call, path| self.check_writable().and_then(|()| entry(fs, call, path)))
     }
 
-    /// Offers a two-path operation to the plugin, which can only do it within one instance.
-    pub(super) fn run_towards(
+    /// What a plugin declares is all that it is asked to do, whatever entries it has.
+    pub(super) fn check_writable(self) -> Result<()> {
+        match self.can(Capabilities::WRITE) {
+            true => Ok(()),
+            false => Err(Code::Unimplemented.because("the filesystem is read-only")),
+        }
+    }
+
+    /// Offers a change with two paths to the plugin, which can only do it within one instance.
+    pub(super) fn run_towards<T>(
         self,
         verb: &str,
         target: Self,
-        entry: impl FnOnce(&dyn Filesystem, Path, Path) -> Result<()>,
-    ) -> Result<()> {
+        entry: impl FnOnce(&dyn Filesystem, Path, Path) -> Result<T>,
+    ) -> Result<T> {
         let result = match self.shares_mount(target) {
             true => self
                 .call
                 .check()
+                .and(self.check_writable())
                 .and_then(|()| entry(&self.mount.fs, self.plugin_path(), target.plugin_path())),
             false => Err(Code::Unimplemented.because("they are on different filesystems")),
         };
@@ -148,6 +162,20 @@ impl<'a> Location<'a> {
         self.run("stat", |fs, call, path| {
             fs.stat_link(call, path).or_fallback(|| fs.stat(call, path))
         })
+    }
+
+    /// What `stat` found at a path that is about to be written. A store may grant the right to write and no other.
+    pub(super) fn if_there(self, found: Result<Metadata>) -> Result<Option<Metadata>> {
+        match found {
+            Err(error)
+                if error.code() == Code::PermissionDenied
+                    && self.has_keys()
+                    && self.can(Capabilities::REPLACE) =>
+            {
+                Ok(None)
+            }
+            found => found.unless(Code::NotFound),
+        }
     }
 
     pub(super) fn open(self) -> Result<ForeignReader> {

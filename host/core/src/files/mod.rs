@@ -4,21 +4,26 @@
 mod api;
 mod copy;
 mod copy_tree;
+mod copy_version;
+mod crew;
 mod delete;
 mod directories;
 mod file;
 mod front;
 mod glob;
 mod known;
+mod lingering;
 mod location;
 mod mount;
 mod move_path;
+mod move_tree;
 mod pattern;
 mod reader;
 mod staged;
 mod tally;
 mod uri;
 mod walk;
+mod web;
 mod writer;
 
 pub use api::{Entry, Files};

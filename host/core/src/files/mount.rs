@@ -81,7 +81,7 @@ impl Mount {
     ) -> Result<(Cow<'h, Arc<Self>>, &'u [u8])> {
         let (scheme, mut path) = uri.uri_parts();
         let unusable =
-            |error: crate::Error| error.context(format_args!("cannot use {}", Uri::new(uri)));
+            |error: crate::Error| error.context(format_args!("cannot use {:#}", Uri::new(uri)));
         match scheme {
             None if path.is_empty() => {
                 return Err(Code::InvalidArgument.because("an empty path names nothing"));

@@ -1,14 +1,11 @@
 //! Moving: a rename if possible, or else a durable copy and only then a delete.
 
 use super::Fallback;
-use super::copy_tree::TreeCopy;
+use super::lingering::Lingering;
 use super::location::Location;
 use super::tally::Tally;
-use crate::{Capabilities, Code, Durability, Error, Kind, Metadata, OnExisting, Result};
-use plugdock_sdk::{Entries, Path};
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
-use std::sync::{Mutex, PoisonError};
+use crate::{Capabilities, Code, Error, Kind, Metadata, OnExisting, Result};
+use plugdock_sdk::Path;
 
 const VERB: &str = "move";
 
@@ -28,12 +25,18 @@ impl Location<'_> {
         // With its trailing slash, a link would pass for the directory that it leads to.
         let bare = self.path.without_trailing_slashes();
         if matches!(bare.file_name(), Some(b"." | b".."))
-            || (bare != self.path && self.sibling(&bare).stat_link()?.kind() == Kind::Link)
+            || (bare != self.path
+                && !self.has_keys()
+                && self.sibling(&bare).stat_link()?.kind() == Kind::Link)
         {
             return Err(self
                 .refuse_move(target, "the source is `.`, `..`, or a link with a slash after it"));
         }
-        let existing = target.stat_link().unless(Code::NotFound)?;
+        let found = target.stat_link();
+        // What appears in a free place meanwhile may be another move's, whose source has gone.
+        let is_free = found.as_ref().is_err_and(|error| error.code() == Code::NotFound);
+        let on_existing = if is_free { OnExisting::Fail } else { OnExisting::Replace };
+        let existing = target.if_there(found)?;
         if let Some(existing) = &existing {
             // A link moved onto the file that it leads to would destroy that file.
             let followed = (source.kind() == Kind::Link).then(|| self.stat().ok()).flatten();
@@ -73,127 +76,40 @@ impl Location<'_> {
         }
         match source.is_dir() {
             true => self.move_tree(&source, target, tally),
-            false => self.move_leaf(&source, target, existing.map(|existing| existing.kind())),
+            false => self.move_leaf(
+                &source,
+                target,
+                existing.map(|existing| existing.kind()),
+                on_existing,
+            ),
         }
     }
 
-    fn move_leaf(self, source: &Metadata, target: Self, existing: Option<Kind>) -> Result<()> {
-        let copy = |to: Location| {
-            self.sibling(&self.path).copy_leaf(to, source.kind(), Durability::Durable)
-        };
-        // A copy writes through a link or into a device, but a move replaces them.
-        if matches!(existing, None | Some(Kind::File)) {
-            copy(target)
-        } else {
-            target.through_temporary(copy)
-        }?;
-        // The target is in place, so stopping now would only leave two copies.
-        let (this, target) = (self.uncancellable(), target.uncancellable());
-        if source.kind() == Kind::Link || !matches!(existing, None | Some(Kind::File)) {
-            target.sync_parent()?;
-        }
-        target.inherit(source)?;
-        if this.stat_link()? != *source {
-            return Err(this.changed_meanwhile());
-        }
-        this.delete_file()
-    }
-
-    fn changed_meanwhile(self) -> Error {
-        self.failed(
-            VERB,
-            Code::Aborted
-                .because("it changed or appeared during the move, so it is left where it was"),
-        )
-    }
-
-    fn move_tree(self, root: &Metadata, target: Self, tally: &Tally) -> Result<()> {
-        self.check_not_into_itself(root, target)?;
-        // Made here, so that what is cleared up after a failure is known to be ours.
-        target.create_dir(Some(0o700))?;
-        // Eight bytes for each file tell later whether it is still the one that was copied.
-        let (hasher, copied) = (RandomState::new(), Mutex::new(HashSet::new()));
-        let fingerprint = |name: &[u8], m: &Metadata| {
-            hasher.hash_one((name, m.kind(), m.size(), m.modified(), m.identity(), m.version()))
-        };
-        let on_moved = |name: &[u8], metadata: &Metadata| {
-            copied
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .insert(fingerprint(name, metadata));
-        };
-        let outcome = TreeCopy { source: self, target, tally, on_moved: Some(&on_moved) }
-            .run(root)
-            .and_then(|()| {
-                tally.finish(format_args!("move {self}, which is left as it was, to {target}"))
-            })
-            .and_then(|()| {
-                self.check_all_arrived(
-                    target,
-                    copied.lock().unwrap_or_else(PoisonError::into_inner).len(),
-                )
-            })
-            .and_then(|()| target.sync_parent());
-        if let Err(error) = outcome {
-            let mut warn = |_: Path, error: Error| {
-                tracing::warn!("part of the unfinished copy is left behind: {error}");
-                Ok(())
-            };
-            target
-                .uncancellable()
-                .delete_tree(&mut warn)
-                .unless(Code::NotFound)
-                .map(drop)
-                .or_else(|error| warn(target.path, error))?;
-            return Err(error);
-        }
-        let copied = copied.into_inner().unwrap_or_else(PoisonError::into_inner);
-        self.delete_copied(|name, metadata| copied.contains(&fingerprint(name, metadata)), tally)?;
-        tally.finish(format_args!("delete all of {self}, which was copied to {target}"))
-    }
-
-    /// A target that ignores letter case keeps one file of two whose names differ only in that.
-    fn check_all_arrived(self, target: Self, expected: usize) -> Result<()> {
-        let mut found = 0;
-        let mut count = |_: Path, metadata: &Metadata| {
-            found += usize::from(!metadata.is_dir());
-            Ok(())
-        };
-        target
-            .walk(&mut Entries::new(&mut count).with_kind_only(true), &mut |_, error| Err(error))?;
-        if found < expected {
-            return Err(self.refuse_move(target, "fewer files arrived than were copied; the target may take two of their names for one"));
-        }
-        Ok(())
-    }
-
-    fn delete_copied(
+    fn move_leaf(
         self,
-        was_copied: impl Fn(&[u8], &Metadata) -> bool,
-        tally: &Tally,
+        seen: &Metadata,
+        target: Self,
+        existing: Option<Kind>,
+        on_existing: OnExisting,
     ) -> Result<()> {
-        let mut directories = vec![self.path.as_bytes().to_vec()];
-        let mut receive = |name: Path, metadata: &Metadata| {
-            let path = self.path.join(name);
-            let deleted = if metadata.is_dir() {
-                directories.push(path);
-                Ok(())
-            } else if was_copied(name.as_bytes(), metadata) {
-                self.sibling(&path).delete_file()
-            } else {
-                Err(self.sibling(&path).changed_meanwhile())
-            };
-            deleted.or_else(|error| tally.add(error))
-        };
-        self.walk(&mut Entries::new(&mut receive), &mut |_, error| tally.add(error))?;
-        directories.iter().rev().try_for_each(|path| {
-            match self.sibling(path).delete_emptied_dir() {
-                // That it is not empty is no news after a failure inside it.
-                Err(error) if error.code() != Code::FailedPrecondition || tally.is_empty() => {
-                    tally.add(error)
-                }
-                _ => Ok(()),
-            }
-        })
+        let copy = |to: Location| self.sibling(&self.path).copy_to_move(to, seen, on_existing);
+        // A copy writes through a link or into a device, but a move replaces them.
+        let is_direct = matches!(existing, None | Some(Kind::File));
+        let moved = if is_direct { copy(target) } else { target.through_temporary(copy) }?;
+        // The target is in place, so stopping now would only leave two copies.
+        let lingering = Lingering::new(self.call);
+        let call = lingering.call();
+        if moved.source.kind() == Kind::Link || !is_direct {
+            target.during(&call).sync_parent()?;
+        }
+        self.during(&call).delete_moved(&moved.source)
+    }
+
+    /// Deletes the version that was copied, unless somebody else has done that already.
+    pub(super) fn delete_moved(self, copied: &Metadata) -> Result<()> {
+        match self.delete_version(copied).unless(Code::NotFound) {
+            Err(error) if error.code() == Code::Aborted => Err(self.changed_meanwhile()),
+            deleted => deleted.map(drop),
+        }
     }
 }

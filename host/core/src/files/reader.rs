@@ -3,7 +3,7 @@
 use super::{Fallback, Mount};
 use crate::{Error, Metadata, ReadRange, Result};
 use plugdock_sdk::import::ForeignReader;
-use plugdock_sdk::{Call, Reader};
+use plugdock_sdk::{Call, Properties, Reader};
 use std::sync::Arc;
 
 pub(super) struct NamedReader {
@@ -43,5 +43,11 @@ impl Reader for NamedReader {
                 self.read_at(call, range.offset, range.buffer).map(|filled| range.filled = filled)
             })
         })
+    }
+
+    fn properties(&self, call: &Call, properties: &mut Properties) -> Result<()> {
+        self.mount
+            .at(call, &self.path)
+            .run("read the properties of", |_, call, _| self.reader.properties(call, properties))
     }
 }

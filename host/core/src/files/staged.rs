@@ -35,6 +35,26 @@ impl Location<'_> {
         }
     }
 
+    /// A store lets an object have a directory's name, and the object then hides the directory.
+    pub(super) fn check_hides_nothing(self) -> Result<()> {
+        if !self.has_keys() || !self.can(Capabilities::WRITE | Capabilities::LIST) {
+            return Ok(());
+        }
+        let is_dir =
+            |path: &[u8]| match self.run(VERB, |fs, call, _| fs.stat(call, Path::new(path))) {
+                // Writing would only meet these again.
+                Err(error) if matches!(error.code(), Code::Unavailable | Code::Unauthenticated) => {
+                    Err(error)
+                }
+                found => Ok(found.is_ok_and(|metadata| metadata.is_dir())),
+            };
+        // With the slash it takes one request. Without it, an object that has the name already is found first.
+        match is_dir(&self.path.join(""))? && is_dir(self.path.as_bytes())? {
+            true => Err(self.failed(VERB, Code::FailedPrecondition.because("it is a directory"))),
+            false => Ok(()),
+        }
+    }
+
     /// An unused name in the same directory.
     pub(super) fn temporary_name(self) -> Vec<u8> {
         // A forked child has its parent's random state.
@@ -127,5 +147,9 @@ impl Writer for Staged {
 
     fn sync(&mut self, call: &Call) -> Result<()> {
         self.writer.sync(call)
+    }
+
+    fn set_properties(&mut self, call: &Call, properties: &[(&str, &str)]) -> Result<()> {
+        self.writer.set_properties(call, properties)
     }
 }

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 /// Names a file: `scheme://authority/path`, or else a local path.
 ///
 /// The path is literal bytes: `%`, `#`, `?` and `*` are part of a name. It displays with control
-/// characters escaped.
+/// characters escaped. For a message use `{:#}`, which also hides a URL's query and password.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Uri {
     scheme: Option<String>,
@@ -61,7 +61,9 @@ impl Uri {
 
 impl fmt::Display for Uri {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Path::new(&self.to_bytes()).fmt(f)
+        let shown =
+            f.alternate().then(|| self.with_path(super::web::shown(self.scheme(), &self.path)));
+        Path::new(&shown.as_ref().unwrap_or(self).to_bytes()).fmt(f)
     }
 }
 

@@ -12,9 +12,15 @@ const MAX_WAITING: usize = 4096;
 /// Walking at once uses the stack, which must be bounded too.
 const MAX_RECURSION: usize = 8;
 
-/// A name such as `..` would lead a copy or a delete out of its tree.
-pub(super) fn is_plain_name(name: &[u8]) -> bool {
-    !matches!(name, b"" | b"." | b"..") && !name.contains(&b'/')
+/// How a listing of keys shows the directory whose name is empty.
+pub(super) const EMPTY_NAME: &[u8] = b"/";
+
+fn segments(name: &[u8]) -> impl Iterator<Item = &[u8]> {
+    name.split(|byte| *byte == b'/')
+}
+
+pub(super) fn has_empty_segment(name: &[u8]) -> bool {
+    segments(name).any(<[u8]>::is_empty)
 }
 
 pub(super) fn too_deep() -> Error {
@@ -27,6 +33,23 @@ fn odd_name(name: Path) -> Error {
 }
 
 impl Location<'_> {
+    /// Whether a walk may give this name. One such as `..` would lead a copy or a delete out of its tree.
+    fn can_hold_below(self, name: &[u8], metadata: &Metadata) -> bool {
+        let is_whole = match name {
+            EMPTY_NAME | [.., b'/', b'/'] => metadata.is_dir(),
+            [] | [.., b'/'] => false,
+            _ => true,
+        };
+        is_whole
+            && !segments(name).any(|segment| matches!(segment, b"." | b".."))
+            && (self.has_keys() || !has_empty_segment(name))
+    }
+
+    /// The same for a listing.
+    pub(super) fn can_hold(self, name: &[u8], metadata: &Metadata) -> bool {
+        (name == EMPTY_NAME || !name.contains(&b'/')) && self.can_hold_below(name, metadata)
+    }
+
     /// Runs an entry that feeds `entries`. Their owner's error comes back as it was, since the plugin
     /// is not to blame for it.
     pub(super) fn feeding(
@@ -65,10 +88,8 @@ impl Location<'_> {
         let fail = |path: Path, error| {
             failures.borrow_mut()(path, error).inspect_err(|error| stopped.set(Some(error.clone())))
         };
-        let mut checked = |name: Path, metadata: &Metadata| match name
-            .as_bytes()
-            .split(|byte| *byte == b'/')
-            .all(is_plain_name)
+        let mut checked = |name: Path, metadata: &Metadata| match self
+            .can_hold_below(name.as_bytes(), metadata)
         {
             true => entries.emit(name, metadata),
             false => fail(self.path, self.failed("walk", odd_name(name))),
@@ -134,7 +155,7 @@ impl Walk<'_, '_, '_> {
                 return Err(root.failed("walk", too_deep()));
             }
             let mut receive = |name: Path, metadata: &Metadata| {
-                if !is_plain_name(name.as_bytes()) {
+                if !root.can_hold(name.as_bytes(), metadata) {
                     return (self.failures)(
                         directory.path,
                         directory.failed("walk", odd_name(name)),

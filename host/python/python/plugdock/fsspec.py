@@ -8,7 +8,6 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
-from glob import has_magic
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -21,6 +20,7 @@ from fsspec.utils import isfilelike, stringify_path
 
 from . import _streams
 from ._fsspec_files import Compressor, File
+from ._fsspec_names import LiteralNames, as_list, parent, strip
 from ._host import Host
 from ._native import Entry
 
@@ -57,24 +57,7 @@ def register(scheme: str, host: Host | None = None, *, clobber: bool = False) ->
     fsspec.register_implementation(scheme, filesystem, clobber=clobber)
 
 
-def _strip(scheme: str, path: Any) -> Any:
-    if isinstance(path, list):
-        return [_strip(scheme, each) for each in path]
-    path = stringify_path(path).removeprefix("plugdock://").removeprefix(f"{scheme}://")
-    if scheme == "file":
-        path = os.path.expanduser(path)
-        # Not `abspath`: after a link, `..` is not the parent in the text.
-        parts = (path if path.startswith("/") else f"{os.getcwd()}/{path}").split("/")
-        return "/" + "/".join(part for part in parts if part not in ("", "."))
-    return path.rstrip("/") or path[:1]
-
-
-def _parent(scheme: str, path: Any) -> str:
-    path = _strip(scheme, path)
-    return path.rpartition("/")[0] or ("/" if path.startswith("/") else "")
-
-
-class PlugdockFileSystem(fsspec.AbstractFileSystem):
+class PlugdockFileSystem(LiteralNames):
     """The filesystem of one scheme.
 
     `options` are the scheme's own, such as `endpoint` for `s3`. Or give a `host` that has them.
@@ -84,7 +67,6 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
     protocol = "plugdock"
     scheme = "file"
     _registered_host: Host | None = None
-    _last_file: str | None = None
 
     def __init__(
         self,
@@ -95,7 +77,7 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
     ) -> None:
         super().__init__()
         self.scheme = scheme = (scheme or self.scheme).lower()
-        self.auto_mkdir = auto_mkdir
+        self.auto_mkdir, self._prefix = auto_mkdir, f"{scheme}://"
         named = {f"{scheme}.{key}": value for key, value in options.items() if key not in IGNORED}
         host = host or self._registered_host
         if host and named:
@@ -103,8 +85,8 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
         key = repr(sorted(named.items()))
         self.host = host or _hosts.get(key) or _hosts.setdefault(key, Host(named))
         # fsspec has these on the class, which does not know the scheme.
-        self._strip_protocol = lambda path: _strip(scheme, path)  # type: ignore[method-assign]
-        self._parent = lambda path: _parent(scheme, path)
+        self._strip_protocol = lambda path: strip(scheme, path)  # type: ignore[method-assign]
+        self._parent = lambda path: parent(scheme, path)
 
     @classmethod
     def _strip_protocol(cls, path: Any) -> Any:
@@ -118,8 +100,8 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
         kind = PlugdockFileSystem if isinstance(self, _SchemeFileSystem) else type(self)
         return make_instance, (kind, self.storage_args, options)
 
-    def _uri(self, path: Any) -> str:
-        return f"{self.scheme}://{self._strip_protocol(path)}"
+    def _local(self) -> LiteralNames:
+        return PlugdockFileSystem(host=self.host, skip_instance_cache=True)
 
     def _has_directories(self, path: Any) -> bool:
         return "directories" in self.host.capabilities(self._uri(path))
@@ -143,9 +125,8 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
             key: value for key, value in known.items() if value is not None
         }
 
-    def _below(self, path: str, entries: list[Entry]) -> list[Info]:
-        prefix = path and path.rstrip("/") + "/"
-        infos = [self._describe(prefix + entry.name, entry) for entry in entries]
+    def _below(self, entries: list[Entry]) -> list[Info]:
+        infos = [self._describe(entry.uri.removeprefix(self._prefix), entry) for entry in entries]
         # Otherwise fsspec would walk through the link, also to delete.
         return [
             info | {"type": "other"} if info["islink"] and info["type"] == "directory" else info
@@ -154,15 +135,9 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
 
     def info(self, path: Any, **_: Any) -> Info:
         entry = self.host.stat(self._uri(path), follow_links=False)
-        self._last_file = entry.uri if entry.kind == "file" else None
         return self._describe(self._strip_protocol(path), entry)
 
     def isfile(self, path: Any) -> bool:
-        # pyarrow asks before each `open`, which needs no request while the last answer is fresh.
-        if self.scheme != "file" and self._uri(path) == self._last_file:
-            with suppress(OSError):
-                self.host._reader(self._uri(path))
-                return True
         return self._found(path).get("type") == "file"
 
     def exists(self, path: Any, **_: Any) -> bool:
@@ -178,9 +153,8 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
             raise
 
     def ls(self, path: Any, detail: bool = True, **_: Any) -> Any:
-        path = self._strip_protocol(path)
         try:
-            infos = self._below(path, self.host.ls(self._uri(path)))
+            infos = self._below(self.host.ls(self._uri(path)))
         except OSError:
             infos = [self.info(path)]
             if infos[0]["type"] == "directory":
@@ -195,11 +169,18 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
         detail: bool = False,
         **kwargs: Any,
     ) -> Any:
-        path = self._strip_protocol(path)
-        if maxdepth is not None or self._has_directories(path) or not self.isdir(path):
+        path = self._exact(path)
+        # fsspec's own way would drop the slash.
+        is_by_level = maxdepth is not None and not path.endswith("/")
+        if path.endswith("/") and not self.exists(path):
+            return {} if detail else []
+        if is_by_level or self._has_directories(path) or not self.isdir(path):
             return super().find(path, maxdepth, withdirs, detail, **kwargs)
         # A store lists a whole tree at once.
-        infos = [self.info(path), *self._below(path, self.host.walk(self._uri(path)))]
+        entries = self.host.walk(self._uri(path))
+        if maxdepth is not None:
+            entries = [entry for entry in entries if entry.name.count("/") < maxdepth]
+        infos = [self.info(path) | {"name": path}, *self._below(entries)]
         found = {info["name"]: info for info in infos if withdirs or info["type"] != "directory"}
         return found if detail else [*found]
 
@@ -232,22 +213,21 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
         return bool(self._found(path).get("islink"))
 
     def _expand(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> Any:
-        """A name that exists is no pattern."""
+        """Unlike `expand_path`, it fails if any one of several patterns matches nothing."""
         if recursive:
             return self.expand_path(path, recursive, maxdepth)
-        found: set[str] = set()
-        for each in self._strip_protocol(path if isinstance(path, list) else [path]):
-            is_literal = not has_magic(each) or self.exists(each)
-            found.update([each] if is_literal else self.expand_path(each))
-        return sorted(found)
+        return sorted({name for each in as_list(path) for name in self.expand_path(each)})
 
     def rm(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> None:
         is_shallow = recursive and maxdepth is not None
         is_link = is_shallow and not isinstance(path, list) and self._is_link(path)
-        for each in reversed(self._expand(path, is_shallow and not is_link, maxdepth)):
-            if not (is_shallow and self.isdir(each)) or self._is_link(each):
+        names = self._expand(path, is_shallow and not is_link, maxdepth)
+        # Asked first, since a store's directory goes with its last file.
+        directories = {n for n in names if is_shallow and self.isdir(n) and not self._is_link(n)}
+        for each in reversed(names):
+            if each not in directories:
                 self.host.remove(self._uri(each), recursive=recursive)
-            elif not self.ls(each):
+            elif self.exists(each) and not self.ls(each):
                 self.rmdir(each)
 
     def cp_file(self, path1: Any, path2: Any, **_: Any) -> None:
@@ -266,11 +246,11 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
             pairs = list(zip(path1, path2, strict=True))
         else:
             sources = self._expand(path1)
-            is_many = isinstance(path1, list) or sources != [self._strip_protocol(path1)]
+            is_many = isinstance(path1, list) or self._is_pattern(self._exact(path1))
             is_inside = is_many or stringify_path(path2).endswith("/") or self.isdir(path2)
             target = self._strip_protocol(path2)
             pairs = [
-                (each, f"{target}/{each.rpartition('/')[2]}" if is_inside else target)
+                (each, f"{target}/{self.host._name_of(self._uri(each))}" if is_inside else target)
                 for each in sources
                 if each != target
             ]
@@ -401,7 +381,12 @@ class PlugdockFileSystem(fsspec.AbstractFileSystem):
         return file
 
     def invalidate_cache(self, path: Any = None) -> None:
-        """No listing is cached, and an open file is at most `staleness` old."""
+        """The next read of `path`, or of anything, gives what the server has now."""
+        # Asking about one file is enough to outdate what is cached of it, and keeps the rest.
+        with suppress(OSError):
+            if path is not None and self.isfile(path):
+                return
+        self.host.flush_caches(self._uri(path or ""))
 
 
 class _SchemeFileSystem(PlugdockFileSystem):
@@ -409,4 +394,4 @@ class _SchemeFileSystem(PlugdockFileSystem):
 
     @classmethod
     def _strip_protocol(cls, path: Any) -> Any:
-        return _strip(cls.scheme, path)
+        return strip(cls.scheme, path)

@@ -180,6 +180,11 @@ impl Reader for ForwardedReader {
             }
         }
     }
+
+    fn properties(&self, call: &Call, properties: &mut Properties) -> Result<()> {
+        let found = self.opened(call)?.1.ask(call, Verb::Properties)?.properties;
+        found.iter().try_for_each(|property| properties(&property.key, &property.value))
+    }
 }
 
 pub(super) struct ForwardedWriter(Handle<Channel>);
@@ -189,11 +194,12 @@ impl ForwardedWriter {
         Handle::open(call, channel, request).map(|(handle, _)| Self(handle))
     }
 
-    fn end(mut self, call: &Call, request: FileCall) -> Result<()> {
+    fn end(mut self, call: &Call, request: FileCall) -> Result<Option<Metadata>> {
         let channel = self.0.link.clone();
         let mut turn = channel.turn(call)?;
         self.0.id = 0;
-        channel.ask_file_on(&mut turn, request, Extra::None).map(drop)
+        let made = channel.ask_file_on(&mut turn, request, Extra::None)?.metadata;
+        made.map(|metadata| channel.checked(Some(&metadata))).transpose()
     }
 }
 
@@ -211,6 +217,14 @@ impl Writer for ForwardedWriter {
     }
 
     fn commit(self: Box<Self>, call: &Call, durability: Durability) -> Result<()> {
+        self.commit_described(call, durability).map(drop)
+    }
+
+    fn commit_described(
+        self: Box<Self>,
+        call: &Call,
+        durability: Durability,
+    ) -> Result<Option<Metadata>> {
         let request =
             FileCall { flag: durability == Durability::Durable, ..self.0.request(Verb::Commit)? };
         self.end(call, request)
@@ -219,7 +233,7 @@ impl Writer for ForwardedWriter {
     /// It runs to its end even if the call is over, and must not be killed for that.
     fn abort(self: Box<Self>, _: &Call) -> Result<()> {
         let request = self.0.request(Verb::Abort)?;
-        self.end(&Call::new(), request)
+        self.end(&Call::new(), request).map(drop)
     }
 
     fn flush(&mut self, call: &Call) -> Result<()> {
@@ -228,5 +242,22 @@ impl Writer for ForwardedWriter {
 
     fn sync(&mut self, call: &Call) -> Result<()> {
         self.0.ask(call, Verb::Sync).map(drop)
+    }
+
+    fn set_properties(&mut self, call: &Call, properties: &[(&str, &str)]) -> Result<()> {
+        let properties = properties
+            .iter()
+            .map(|(key, value)| proto::Setting { key: key.to_string(), value: value.to_string() });
+        let request =
+            FileCall { properties: properties.collect(), ..self.0.request(Verb::SetProperties)? };
+        self.0.link.ask_file(call, request).map(drop)
+    }
+
+    fn inherit(&mut self, call: &Call, source: &Metadata, existing: OnExisting) -> Result<()> {
+        let (metadata, flag) = (Some(source.into()), existing == OnExisting::Fail);
+        self.0
+            .link
+            .ask_file(call, FileCall { metadata, flag, ..self.0.request(Verb::Inherit)? })
+            .map(drop)
     }
 }

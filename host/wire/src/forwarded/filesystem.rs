@@ -62,7 +62,12 @@ impl ForwardedFilesystem {
         };
         let makes_files = matches!(
             verb,
-            Verb::OpenWriter | Verb::CreateDir | Verb::CreateDirs | Verb::Copy | Verb::MovePath
+            Verb::OpenWriter
+                | Verb::CreateDir
+                | Verb::CreateDirs
+                | Verb::Copy
+                | Verb::CopyVersion
+                | Verb::MovePath
         );
         let is_relative =
             self.is_local && paths.iter().any(|path| !path.as_bytes().starts_with(b"/"));
@@ -83,9 +88,9 @@ impl ForwardedFilesystem {
         self.ask(call, self.request(verb, paths)).map(drop)
     }
 
-    fn describe(&self, call: &Call, verb: Verb, path: Path) -> Result<Metadata> {
+    fn describe(&self, call: &Call, request: FileCall) -> Result<Metadata> {
         let channel = (self.source)(call)?;
-        channel.checked(channel.ask_file(call, self.request(verb, &[path]))?.metadata.as_ref())
+        channel.checked(channel.ask_file(call, request)?.metadata.as_ref())
     }
 
     fn stream(
@@ -121,7 +126,7 @@ impl Filesystem for ForwardedFilesystem {
     }
 
     fn stat(&self, call: &Call, path: Path) -> Result<Metadata> {
-        self.describe(call, Verb::Stat, path)
+        self.describe(call, self.request(Verb::Stat, &[path]))
     }
 
     fn open(&self, call: &Call, path: Path) -> Result<Box<dyn Reader>> {
@@ -167,7 +172,7 @@ impl Filesystem for ForwardedFilesystem {
     }
 
     fn stat_link(&self, call: &Call, path: Path) -> Result<Metadata> {
-        self.describe(call, Verb::StatLink, path)
+        self.describe(call, self.request(Verb::StatLink, &[path]))
     }
 
     fn read_link(&self, call: &Call, path: Path) -> Result<Vec<u8>> {
@@ -242,5 +247,26 @@ impl Filesystem for ForwardedFilesystem {
     fn counters(&self, call: &Call, counters: &mut Counters) -> Result<()> {
         let answer = self.ask(call, self.request(Verb::Counters, &[]))?;
         answer.counters.iter().try_for_each(|counter| counters(&counter.name, counter.value))
+    }
+
+    fn delete_version(&self, call: &Call, path: Path, expected: &Metadata) -> Result<()> {
+        let metadata = Some(expected.into());
+        self.ask(call, FileCall { metadata, ..self.request(Verb::DeleteVersion, &[path]) })
+            .map(drop)
+    }
+
+    fn copy_version(
+        &self,
+        call: &Call,
+        from: Path,
+        to: Path,
+        source: &Metadata,
+        existing: OnExisting,
+    ) -> Result<Metadata> {
+        let (metadata, flag) = (Some(source.into()), existing == OnExisting::Fail);
+        self.describe(
+            call,
+            FileCall { metadata, flag, ..self.request(Verb::CopyVersion, &[from, to]) },
+        )
     }
 }

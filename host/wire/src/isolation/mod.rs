@@ -46,7 +46,7 @@ impl Supervisor {
     }
 
     fn worker(&self, call: &Call) -> Result<Arc<Worker>> {
-        self.worker.get(call, || Worker::start(call, &self.plugin.load_full(), &self.command))
+        self.worker.get(call, |call| Worker::start(call, &self.plugin.load_full(), &self.command))
     }
 
     pub(crate) fn start(&self) -> Result<()> {

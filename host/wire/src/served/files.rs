@@ -35,6 +35,15 @@ fn durability(request: &FileCall) -> Durability {
     if request.flag { Durability::Durable } else { Durability::Eventual }
 }
 
+fn existing(request: &FileCall) -> OnExisting {
+    if request.flag { OnExisting::Fail } else { OnExisting::Replace }
+}
+
+fn metadata(request: &FileCall) -> Result<Metadata> {
+    let metadata = request.metadata.as_ref().and_then(proto::Metadata::checked);
+    metadata.ok_or_else(|| malformed("its metadata is impossible"))
+}
+
 impl Files {
     pub(super) fn release(&self, id: u64) {
         // Closed outside the locks.
@@ -57,9 +66,22 @@ impl Files {
                 Ok(FileAnswer { filled, ..FileAnswer::default() })
             }
             Verb::StatReader => reader()?.reader.stat(call).map(Some).map(described),
-            Verb::Write | Verb::Tell | Verb::Flush | Verb::Sync | Verb::Commit | Verb::Abort => {
-                self.on_writer(call, request, lane).map(number)
+            Verb::Properties => {
+                let mut properties = Vec::new();
+                reader()?.reader.properties(call, &mut |key, value| {
+                    properties.push(proto::Setting { key: key.into(), value: value.into() });
+                    Ok(())
+                })?;
+                Ok(FileAnswer { properties, ..FileAnswer::default() })
             }
+            Verb::Write
+            | Verb::Tell
+            | Verb::Flush
+            | Verb::Sync
+            | Verb::Commit
+            | Verb::Abort
+            | Verb::SetProperties
+            | Verb::Inherit => self.on_writer(call, request, lane),
             _ => {
                 if self.filesystem.get().is_none() {
                     let _ = self.filesystem.set(offer.filesystem(call)?);
@@ -69,18 +91,33 @@ impl Files {
         }
     }
 
-    fn on_writer(&self, call: &Call, request: &FileCall, lane: &mut Answering) -> Result<u64> {
+    fn on_writer(
+        &self,
+        call: &Call,
+        request: &FileCall,
+        lane: &mut Answering,
+    ) -> Result<FileAnswer> {
         let mut writer = lock(&self.writers).remove(&request.handle).ok_or_else(not_open)?;
         let outcome = match request.verb() {
-            Verb::Commit => return writer.commit(call, durability(request)).map(|()| 0),
-            Verb::Abort => return writer.abort(call).map(|()| 0),
+            Verb::Commit => {
+                return writer.commit_described(call, durability(request)).map(described);
+            }
+            Verb::Abort => return writer.abort(call).map(|()| FileAnswer::default()),
+            Verb::SetProperties => {
+                let pairs =
+                    request.properties.iter().map(|property| (&*property.key, &*property.value));
+                writer.set_properties(call, &pairs.collect::<Vec<_>>()).map(|()| 0)
+            }
+            Verb::Inherit => metadata(request)
+                .and_then(|source| writer.inherit(call, &source, existing(request)))
+                .map(|()| 0),
             Verb::Write => lane.received(|bytes| writer.write(call, bytes)).map(|()| 0),
             Verb::Flush => writer.flush(call).map(|()| 0),
             Verb::Sync => writer.sync(call).map(|()| 0),
             _ => writer.tell(call),
         };
         let _replaced = lock(&self.writers).insert(request.handle, writer);
-        outcome
+        outcome.map(number)
     }
 
     fn on_paths(
@@ -126,20 +163,14 @@ impl Files {
             (Verb::DeleteFile, [path]) => fs.delete_file(call, *path),
             (Verb::CreateDir, [path]) => fs.create_dir(call, *path, request.permissions),
             (Verb::DeleteDir, [path]) => fs.delete_dir(call, *path),
-            (Verb::Rename, [from, to]) => fs.rename(
-                call,
-                *from,
-                *to,
-                if flag { OnExisting::Fail } else { OnExisting::Replace },
-            ),
+            (Verb::Rename, [from, to]) => fs.rename(call, *from, *to, existing(request)),
             (Verb::CreateLink, [path, target]) => fs.create_link(call, *path, *target),
-            (Verb::SetMetadata, [path]) => {
-                let metadata = request.metadata.as_ref().and_then(proto::Metadata::checked);
-                fs.set_metadata(
-                    call,
-                    *path,
-                    &metadata.ok_or_else(|| malformed("its metadata is impossible"))?,
-                )
+            (Verb::SetMetadata, [path]) => fs.set_metadata(call, *path, &metadata(request)?),
+            (Verb::DeleteVersion, [path]) => fs.delete_version(call, *path, &metadata(request)?),
+            (Verb::CopyVersion, [from, to]) => {
+                let copy =
+                    fs.copy_version(call, *from, *to, &metadata(request)?, existing(request));
+                return copy.map(Some).map(described);
             }
             (Verb::SyncDir, [path]) => fs.sync_dir(call, *path),
             (Verb::Copy, [from, to]) => fs.copy(call, *from, *to, durability(request)),

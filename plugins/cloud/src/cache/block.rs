@@ -4,8 +4,8 @@ use super::sync::{Condvar, Mutex};
 use super::{BLOCK, CHECK_EVERY, Cache, Key, Lease, lock};
 use plugdock_sdk::{Call, Code, Error, Result};
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8};
-use std::sync::{Arc, PoisonError};
 use std::time::Instant;
 
 enum State {
@@ -42,18 +42,17 @@ impl Block {
 
     /// It ends with the fetch, which has time limits of its own, or with the call.
     pub(super) fn wait(&self, call: &Call) -> Result<Arc<Lease>> {
-        let mut state = lock(&self.state);
         loop {
+            let state = lock(&self.state);
             match &*state {
                 State::Finished(bytes) => return Ok(bytes.clone()),
                 State::Failed(error) => return Err(error.clone()),
-                State::Created | State::Fetching => call.check()?,
+                State::Created | State::Fetching => {
+                    drop(self.settled.wait_timeout(state, CHECK_EVERY))
+                }
             }
-            state = self
-                .settled
-                .wait_timeout(state, CHECK_EVERY)
-                .unwrap_or_else(PoisonError::into_inner)
-                .0;
+            // Without the lock: the caller's own code runs in there, and may read this block too.
+            call.check()?;
         }
     }
 

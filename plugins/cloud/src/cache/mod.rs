@@ -128,6 +128,12 @@ impl Cache {
         }
     }
 
+    /// Whether an object's first `len` bytes are here, or on their way.
+    pub(crate) fn holds(&self, object: Object, len: u64) -> bool {
+        let mut keys = (0..len.div_ceil(BLOCK as u64)).map(|index| Key { id: object.id, index });
+        keys.all(|key| self.shard(key).contains_key(&key))
+    }
+
     /// For a request that has begun already.
     pub(crate) fn claim_first(self: &Arc<Self>, object: Object) -> Option<Filler> {
         match self.claim(object, 0, false, |len| Ok(self.reserve(len, Purpose::Demand))) {

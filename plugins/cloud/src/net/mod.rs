@@ -1,42 +1,54 @@
-//! HTTP for everything: time limits, retries, and what a status means. The client library only builds
-//! and signs requests, and parses the answers that succeed.
+//! HTTP for everything: time limits, retries, and what a status means.
 
+mod answer;
 mod attempt;
-mod bridge;
-mod status;
+mod connect;
+mod pause;
+mod payload;
+mod request;
+mod socket;
 
-pub(crate) use attempt::Body;
-pub(crate) use bridge::{Tap, from_client};
+pub(crate) use answer::{Answer, http_date};
+pub(crate) use attempt::Stream;
+pub(crate) use payload::{Payload, Piece};
+pub(crate) use request::{Purpose, Request, Sign, encoded, encoded_path};
 
+use crate::cache::lock;
 use crate::counters::Counters;
 use crate::settings::Settings;
-use crate::upload::Spill;
-use http::{Request, Response, header};
-use opendal::Buffer;
-use plugdock_sdk::{Code, Error, Result, log};
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
+use connect::Connector;
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use plugdock_sdk::{Code, Context, Error, Result, log};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// So that with the default timeout, an endpoint that says nothing is given up within 30 seconds.
 const MAX_STALLS: u32 = 3;
-const MAX_REDIRECTS: usize = 10;
 
 #[derive(Clone)]
 pub(crate) struct Transport(Arc<Shared>);
 
 struct Shared {
-    /// By whether they speak TLS, which takes long to set up, and whether they may use a proxy.
-    clients: [[OnceLock<Result<reqwest::Client>>; 2]; 2],
+    client: Client<Connector, attempt::Outgoing>,
+    connector: Connector,
     slots: Arc<Semaphore>,
     timeout: Duration,
     retries: u32,
+    longest_wait: Duration,
+    /// Until when each server has asked us to stay away. That holds for all requests, not only the one that was told.
+    resting: Mutex<HashMap<String, Instant>>,
+    /// Whether any request but one for credentials has been answered.
     has_answered: AtomicBool,
     counters: Arc<Counters>,
-    spill: Arc<Spill>,
+    context: Context,
 }
 
 /// An attempt that failed, and may be made again.
@@ -45,7 +57,7 @@ pub(crate) struct Failure {
     is_stall: bool,
     /// Whether the server may have done what was asked all the same.
     may_have_landed: bool,
-    retry_after: Option<Duration>,
+    asked_pause: Option<Duration>,
 }
 
 impl Failure {
@@ -54,65 +66,102 @@ impl Failure {
             error: Code::Unavailable.because(reason.into()),
             is_stall: false,
             may_have_landed: true,
-            retry_after: None,
+            asked_pause: None,
         }
     }
 }
 
-pub(crate) fn web_url(text: &str) -> Result<String> {
-    // The parser would drop these, and so fetch another file.
-    if text.contains(char::is_control) || text.ends_with(' ') {
-        return Err(Code::InvalidArgument.because(
-            "a URL cannot hold a control character, or end in a space; percent-encode it",
-        ));
-    }
-    let mut url = reqwest::Url::parse(text).map_err(|error| {
-        Code::InvalidArgument.because(format!("it is not a valid URL: {error}"))
-    })?;
-    url.set_fragment(None);
-    Ok(url.into())
-}
-
 impl Transport {
-    pub(crate) fn new(settings: &Settings, counters: Arc<Counters>, spill: Arc<Spill>) -> Self {
-        let (slots, &Settings { timeout, retries, .. }) =
-            (Arc::new(Semaphore::new(settings.connections)), settings);
+    pub(crate) fn new(settings: &Settings, counters: Arc<Counters>) -> Self {
+        let connector = Connector::new();
+        let mut client = Client::builder(TokioExecutor::new());
+        client.pool_timer(TokioTimer::new()).pool_max_idle_per_host(settings.connections);
         Self(Arc::new(Shared {
-            clients: Default::default(),
-            slots,
-            timeout,
-            retries,
+            client: client.build(connector.clone()),
+            connector,
+            slots: Arc::new(Semaphore::new(settings.connections)),
+            timeout: settings.timeout,
+            retries: settings.retries,
+            longest_wait: settings.longest_wait,
+            resting: Mutex::default(),
             has_answered: false.into(),
             counters,
-            spill,
+            context: settings.context.clone(),
         }))
     }
 
+    /// Trusts the certificates in this file, and not the system's. It must come before the first request.
+    pub(crate) fn trust_only(&self, bundle: String) {
+        self.0.connector.trust_only(bundle);
+    }
+
     /// Sends a request until it gets an answer that trying again would not change.
-    pub(crate) async fn send(&self, request: &Request<Buffer>) -> Result<Response<Body>> {
-        let (mut failures, mut stalls, mut is_in_doubt) = (0, 0, false);
+    pub(crate) async fn send(&self, request: &Request) -> Result<Answer> {
+        let uri = request.head()?.uri;
+        let server = uri.authority().map_or("", |authority| authority.as_str());
+        // Most machines have no metadata service, and asking again would only delay the news.
+        let is_probe =
+            uri.host().is_some_and(connect::is_metadata) && !self.0.has_answered.load(Relaxed);
+        let (mut failures, mut stalls, mut is_in_doubt, mut has_renewed) = (0, 0, false, false);
         loop {
-            let failure = match self.attempt(request).await? {
-                Ok(response) if is_in_doubt && status::is_refused_creation(request, &response) => {
-                    return Err(Code::Unavailable.because("the object exists now, but an answer was lost, so this write may be what made it"));
-                }
-                Ok(response) if is_in_doubt && status::is_vanished_upload(request, &response) => {
-                    return Err(Code::Unavailable.because("the answer to the upload's last request was lost, so the object may have been written, whole"));
-                }
-                Ok(response) => match status::passing_failure(&response) {
-                    Some(failure) => failure,
-                    None => return Ok(response),
+            self.rest(server).await;
+            let failure = match self.attempt_apart(request.clone()).await? {
+                Ok(answer) => match (answer.passing_failure(), &request.signer) {
+                    (Some(failure), _) => failure,
+                    (_, Some(signer)) if !has_renewed && answer.says_credentials_expired() => {
+                        signer.discard().await;
+                        has_renewed = true;
+                        continue;
+                    }
+                    _ => return Ok(Answer { is_in_doubt, ..answer }),
                 },
+                Err(failure) if is_probe => return Err(failure.error),
                 Err(failure) => failure,
             };
-            (stalls, is_in_doubt) =
-                (stalls + u32::from(failure.is_stall), is_in_doubt || failure.may_have_landed);
+            stalls += u32::from(failure.is_stall);
+            is_in_doubt |= failure.may_have_landed;
             if stalls == MAX_STALLS {
                 return Err(failure
                     .error
                     .context(format_args!("gave up after {} attempts", failures + 1)));
             }
+            if let Some(pause) = failure.asked_pause.filter(|_| failures < self.0.retries) {
+                self.stay_away(server, pause, &failure.error)?;
+            }
             self.back_off(&mut failures, failure).await?;
+        }
+    }
+
+    /// As a task of its own. The caller's thread may be held up, say by a signal handler that uses this instance too,
+    /// and must not keep a connection or a lock meanwhile.
+    async fn attempt_apart(&self, request: Request) -> Result<Result<Answer, Failure>> {
+        let mut task = JoinSet::new();
+        task.spawn(self.clone().attempt(request));
+        joined(task.join_next().await)
+    }
+
+    fn stay_away(&self, server: &str, pause: Duration, error: &Error) -> Result<()> {
+        let (seconds, limit) = (pause.as_secs(), self.0.longest_wait);
+        if pause > limit {
+            return Err(error.clone().context(format_args!(
+                "{server} asks for a pause of {seconds}s, and the option `longest_wait` allows {limit:?}"
+            )));
+        }
+        let (mut resting, now) = (lock(&self.0.resting), Instant::now());
+        resting.retain(|_, until| *until > now);
+        if pause > LONGEST_PAUSE && !resting.contains_key(server) {
+            let note = format_args!("{server} asks for a pause of {seconds}s: {error}");
+            self.0.context.log(log::Level::Warn, note);
+        }
+        let until = resting.entry(server.into()).or_insert(now);
+        *until = (now + pause).max(*until);
+        Ok(())
+    }
+
+    async fn rest(&self, server: &str) {
+        let until = lock(&self.0.resting).get(server).copied();
+        if let Some(until) = until {
+            tokio::time::sleep_until(until).await;
         }
     }
 
@@ -129,34 +178,12 @@ impl Transport {
             .mul_f64(0.5 + fastrand::f64() / 2.0);
         log::debug!("trying again: {}", failure.error);
         self.0.counters.retries.add(1);
-        tokio::time::sleep(pause.max(failure.retry_after.unwrap_or_default().min(LONGEST_PAUSE)))
-            .await;
+        tokio::time::sleep(pause).await;
         Ok(())
     }
+}
 
-    /// For the web. An object store's redirect is an error, since the request is signed for one place.
-    pub(crate) async fn follow(&self, mut request: Request<Buffer>) -> Result<Response<Body>> {
-        for _ in 0..=MAX_REDIRECTS {
-            let response = self.send(&request).await?;
-            let location =
-                response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
-            let Some(location) = location.filter(|_| response.status().is_redirection()) else {
-                return status::judge(&request, response);
-            };
-            let next = reqwest::Url::parse(&request.uri().to_string())
-                .and_then(|url| url.join(location))
-                .ok();
-            let next = next.filter(|next| {
-                next.scheme() == "https" || Some(next.scheme()) == request.uri().scheme_str()
-            });
-            *request.uri_mut() = next
-                .and_then(|next| web_url(next.as_str()).ok()?.parse().ok())
-                .ok_or_else(|| {
-                    Code::FailedPrecondition
-                        .because("the server redirects to a URL that is invalid or less secure")
-                })?;
-        }
-        Err(Code::FailedPrecondition
-            .because(format!("the server redirects more than {MAX_REDIRECTS} times")))
-    }
+/// What a task gave, or an error if it panicked.
+pub(crate) fn joined<T>(outcome: Option<Result<Result<T>, tokio::task::JoinError>>) -> Result<T> {
+    outcome.ok_or(Code::Internal)?.map_err(|error| Code::Internal.because(error.to_string()))?
 }

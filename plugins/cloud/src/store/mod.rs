@@ -1,201 +1,237 @@
-//! One bucket, through opendal's services. Not through its `Operator`, which trims and folds keys, and
-//! so would reach other objects.
+//! One bucket, and the few requests that we make of it, in each vendor's protocol.
+//!
+//! They are built here because the general clients trim and fold keys, sign a request only once, and cannot name the
+//! version or the properties in each of them.
 
-mod copy;
-mod credentials;
-mod saved;
-mod vendors;
+mod azure;
+mod batch;
+mod google;
+mod multipart;
+mod s3;
+mod xml;
 
-pub(crate) use copy::copy;
-
-use crate::cache::lock;
-use crate::net::{Body, Tap, Transport, from_client};
+use crate::identity;
+use crate::net::{Answer, Payload, Transport, http_date};
 use crate::object::Version;
+use crate::properties::Properties;
 use crate::settings::{Settings, Vendor};
-use opendal::options::{ListOptions, ReadOptions, WriteOptions};
-use opendal::raw::oio::{self, Delete, List, Read};
-use opendal::raw::{OpDelete, OpStat, OpWrite, Servicer};
-use opendal::{BytesRange, Metadata};
-use plugdock_sdk::{Code, Result};
+use async_trait::async_trait;
+use plugdock_sdk::{Call, Code, Result};
 use std::ops::Range;
-use std::sync::Mutex;
-use vendors::Access;
+use std::sync::Arc;
 
-/// Parts of one upload that are sent at once.
-const PARALLEL_PARTS: usize = 16;
+/// The endpoint and the credentials, which all of an instance's buckets share.
+#[derive(Clone)]
+pub(crate) enum Account {
+    Amazon(Arc<identity::amazon::Account>),
+    Google(Arc<identity::google::Account>),
+    Azure(Arc<identity::azure::Account>),
+}
 
 pub(crate) struct Bucket {
     pub(crate) name: String,
-    vendor: Vendor,
-    access: Access,
-    transport: Transport,
-    /// The region that requests are signed for, and the service that does it.
-    service: Mutex<(String, Servicer)>,
+    origin: String,
+    pub(crate) store: Arc<dyn Store>,
 }
 
-/// The keys of a listing, page by page.
-pub(crate) struct Keys {
-    lister: oio::Lister,
-    first: Option<Option<oio::Entry>>,
-    vendor: Vendor,
+/// All that a request tells of one object.
+#[derive(Clone, Default)]
+pub(crate) struct Found {
+    pub(crate) version: Version,
+    /// Absent if the request does not bring them.
+    pub(crate) properties: Option<Properties>,
+    /// Whether it stands for a directory although its key has no slash at the end, as in Azure's hierarchical accounts.
+    pub(crate) is_folder: bool,
 }
 
-fn version_of(metadata: &Metadata, vendor: Vendor) -> Version {
-    let tag = if vendor == Vendor::Google { metadata.version() } else { metadata.etag() };
-    Version {
-        size: metadata.content_length(),
-        tag: tag.map(str::to_owned),
-        modified: metadata.last_modified().map(Into::into),
+/// One page of a listing, in any order. A common prefix has no object.
+pub(crate) struct Page {
+    pub(crate) keys: Vec<(String, Option<Found>)>,
+    pub(crate) next: Option<String>,
+}
+
+pub(crate) struct Listing<'a> {
+    pub(crate) prefix: &'a str,
+    /// Whether it goes on past the next slash.
+    pub(crate) is_deep: bool,
+    pub(crate) limit: Option<usize>,
+    pub(crate) page: Option<String>,
+}
+
+/// What a write does to an object that is there.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Existing {
+    Replace,
+    /// It fails, by a condition where the store has one, and otherwise by looking first.
+    Avoid,
+    /// It fails, and only a condition will do.
+    Refuse,
+}
+
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub(crate) key: String,
+    pub(crate) existing: Existing,
+    pub(crate) properties: Properties,
+}
+
+pub(crate) enum Written {
+    /// With the tag of the new version, if the server named it.
+    As(Option<String>),
+    /// An object is in the way, which an attempt whose answer was lost may have made.
+    InDoubt,
+}
+
+#[async_trait]
+pub(crate) trait Store: Send + Sync {
+    async fn head(&self, key: &str) -> Result<Found>;
+
+    /// The bytes as they are stored. The status is left for the caller to judge.
+    async fn get(&self, key: &str, range: &Range<u64>, tag: Option<&str>) -> Result<Answer>;
+
+    /// What the headers of a download tell, but for the size.
+    fn found_in(&self, answer: &Answer) -> Found;
+
+    async fn list(&self, listing: &Listing) -> Result<Page>;
+
+    /// With the token of a version, as `stat` gives it, any other version is `Aborted`.
+    async fn delete(&self, key: &str, token: Option<&str>) -> Result<()>;
+
+    /// Deletes at most [`Store::batch_len`] keys in one request. An error does not tell which are left.
+    async fn delete_batch(&self, keys: &[String]) -> Result<()>;
+
+    fn batch_len(&self) -> usize;
+
+    fn can_hold(&self, name: &str, value: &str) -> bool;
+
+    async fn put(&self, target: &Target, body: Payload) -> Result<Written>;
+
+    async fn begin(self: Arc<Self>, target: &Target) -> Result<Arc<dyn Parts>>;
+
+    /// Copies exactly the version in `source`, with its properties, and reports progress.
+    async fn copy(
+        self: Arc<Self>,
+        call: &Call,
+        from: &str,
+        source: &Found,
+        target: &Target,
+    ) -> Result<Written>;
+}
+
+/// One part of an upload.
+pub(crate) struct Part {
+    pub(crate) index: usize,
+    pub(crate) offset: u64,
+    pub(crate) body: Payload,
+    pub(crate) is_last: bool,
+}
+
+/// An upload in parts. Nothing of it shows before `complete`.
+#[async_trait]
+pub(crate) trait Parts: Send + Sync {
+    /// How many may be under way at once.
+    fn parallel(&self) -> usize {
+        16
     }
+
+    /// Gives what `complete` must quote of it.
+    async fn send(&self, part: Part) -> Result<String>;
+
+    async fn complete(&self, receipts: &[String], size: u64) -> Result<Written>;
+
+    async fn abort(&self) -> Result<()>;
 }
 
-impl Keys {
-    /// A marker and a common prefix have no version.
-    pub(crate) async fn next(&mut self) -> Result<Option<(String, Option<Version>)>> {
-        let entry = match self.first.take() {
-            Some(first) => first,
-            None => self.lister.next().await.map_err(from_client)?,
+impl Account {
+    pub(crate) async fn find(settings: &Settings, transport: &Transport) -> Result<Self> {
+        use identity::{amazon, azure, google};
+        Ok(match settings.vendor {
+            Vendor::S3 => Self::Amazon(amazon::Account::find(settings, transport).await?.into()),
+            Vendor::Azure => Self::Azure(azure::Account::find(settings, transport)?.into()),
+            _ => Self::Google(google::Account::find(settings, transport)?.into()),
+        })
+    }
+
+    pub(crate) fn bucket(self, name: &str, transport: Transport) -> Bucket {
+        let (origin, store): (_, Arc<dyn Store>) = match self {
+            Self::Amazon(account) => (
+                account.endpoint.clone().unwrap_or("https://s3.amazonaws.com".into()),
+                Arc::new(s3::S3::new(account, name, transport)),
+            ),
+            Self::Google(account) => {
+                (account.endpoint.clone(), Arc::new(google::Google::new(account, name, transport)))
+            }
+            Self::Azure(account) => {
+                (account.endpoint.clone(), Arc::new(azure::Azure::new(account, name, transport)))
+            }
         };
-        Ok(entry.map(oio::Entry::into_parts).map(|(key, metadata)| {
-            (key, metadata.is_file().then(|| version_of(&metadata, self.vendor)))
-        }))
+        Bucket { name: name.into(), origin, store }
     }
 }
 
 impl Bucket {
-    pub(crate) async fn new(
-        settings: &Settings,
-        transport: &Transport,
-        name: &str,
-    ) -> Result<Self> {
-        let access = Access::find(settings).await?;
-        let service = Mutex::new((access.region.clone(), access.service(name, &access.region)?));
-        Ok(Self {
-            name: name.into(),
-            vendor: settings.vendor,
-            access,
-            transport: transport.clone(),
-            service,
-        })
-    }
-
+    /// It names blocks in the disk cache, so it must never change.
     pub(crate) fn url(&self, key: &str) -> String {
-        format!("{}/{}/{key}", self.access.origin(), self.name)
+        format!("{}/{}/{key}", self.origin, self.name)
     }
+}
 
-    pub(crate) fn has_generations(&self) -> bool {
-        self.vendor == Vendor::Google
-    }
-
-    /// Does `work`, and once more if S3 says that the bucket is in another region.
-    async fn regional<T, F: Future<Output = opendal::Result<T>>>(
-        &self,
-        work: impl Fn(Servicer, Tap) -> F,
-    ) -> Result<T> {
-        let ((region, service), tap) = (lock(&self.service).clone(), Tap::new(&self.transport));
-        let result = work(service, tap.clone()).await.map_err(from_client);
-        // It goes into a host's name.
-        let is_name = |text: &String| {
-            !text.is_empty()
-                && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-        };
-        let is_misdirected = result.as_ref().is_err_and(|error| {
-            matches!(error.code(), Code::FailedPrecondition | Code::InvalidArgument)
-        });
-        match tap
-            .header("x-amz-bucket-region")
-            .filter(|right| is_misdirected && *right != region && is_name(right))
-        {
-            Some(right) => {
-                let service = self.access.service(&self.name, &right)?;
-                *lock(&self.service) = (right, service.clone());
-                work(service, tap).await.map_err(from_client)
-            }
-            None => result,
+impl Written {
+    /// `tag` finds the new version's in an answer that is a success.
+    fn judge(
+        target: &Target,
+        answer: Answer,
+        tag: impl FnOnce(&Answer) -> Result<Option<String>>,
+    ) -> Result<Self> {
+        let is_taken = answer.status == 412 || answer.is_because(&["BlobAlreadyExists"]);
+        match target.existing != Existing::Replace && is_taken {
+            true if answer.is_in_doubt => Ok(Self::InDoubt),
+            true => Err(Code::AlreadyExists.into()),
+            false => tag(&answer.success()?).map(Self::As),
         }
     }
 
-    pub(crate) async fn head(&self, key: &str) -> Result<Version> {
-        let stat = self
-            .regional(|service, tap| async move {
-                service.stat_dyn(&tap.context(), key, OpStat::new()).await
-            })
-            .await?;
-        Ok(version_of(&stat.into_metadata(), self.vendor))
+    pub(crate) fn tag(self) -> Result<Option<String>> {
+        match self {
+            Self::As(tag) => Ok(tag),
+            Self::InDoubt => Err(Code::Unavailable.because(
+                "the object exists now, but an answer was lost, so this write may be what made it",
+            )),
+        }
     }
+}
 
-    pub(crate) async fn get(
-        &self,
-        key: &str,
-        range: Range<u64>,
-        tag: Option<&str>,
-    ) -> Result<http::Response<Body>> {
-        let mut options = ReadOptions {
-            range: BytesRange::new(range.start, Some(range.end - range.start)),
-            ..ReadOptions::default()
-        };
-        *if self.has_generations() {
-            &mut options.if_version_match
-        } else {
-            &mut options.if_match
-        } = tag.map(str::to_owned);
-        let (range, request, _) = options.into();
-        self.regional(|service, tap| {
-            let reader = service.read_dyn(&tap.context(), key, Clone::clone(&request));
-            async move {
-                let failure = reader?.open(range).await.err();
-                tap.take_download().ok_or_else(|| {
-                    failure.unwrap_or_else(|| {
-                        opendal::Error::new(opendal::ErrorKind::Unexpected, "no request was made")
-                    })
-                })
-            }
-        })
-        .await
+/// For a request that cannot carry the condition.
+async fn look_first(store: &dyn Store, target: &Target) -> Result<()> {
+    if target.existing == Existing::Replace {
+        return Ok(());
     }
+    match store.head(&target.key).await {
+        Ok(_) => Err(Code::AlreadyExists.into()),
+        // The right to write need not come with the right to read.
+        Err(error) if matches!(error.code(), Code::NotFound | Code::PermissionDenied) => Ok(()),
+        Err(error) => Err(error),
+    }
+}
 
-    pub(crate) async fn list(
-        &self,
-        prefix: &str,
-        recursive: bool,
-        limit: Option<usize>,
-    ) -> Result<Keys> {
-        self.regional(|service, tap| async move {
-            let options = ListOptions { recursive, limit, ..ListOptions::default() };
-            let mut lister = service.list_dyn(&tap.context(), prefix, options.into())?;
-            Ok(Keys { first: Some(lister.next().await?), lister, vendor: self.vendor })
-        })
-        .await
+/// The version that standard headers name. The size is the body's.
+pub(crate) fn version_in(answer: &Answer) -> Version {
+    Version {
+        size: answer.header("content-length").and_then(|len| len.parse().ok()).unwrap_or(0),
+        tag: answer.header("etag").map(str::to_owned),
+        modified: answer.header("last-modified").and_then(http_date),
     }
+}
 
-    pub(crate) async fn delete(&self, keys: &[String]) -> Result<()> {
-        self.regional(|service, tap| async move {
-            let mut deleter = service.delete_dyn(&tap.context())?;
-            for key in keys {
-                deleter.delete(key, OpDelete::new()).await?;
-            }
-            deleter.close().await
-        })
-        .await
-    }
+/// How many timeouts a server may stay silent while it copies `size` bytes.
+fn copying_patience(size: u64) -> u32 {
+    2 + (size >> 20).min(28) as u32
+}
 
-    /// Hands `start` a new writer, and gives it back if that succeeds.
-    pub(crate) async fn write<F: Future<Output = opendal::Result<oio::Writer>>>(
-        &self,
-        key: &str,
-        if_not_exists: bool,
-        start: impl Fn(oio::Writer) -> F,
-    ) -> Result<oio::Writer> {
-        let start = &start;
-        self.regional(|service, tap| async move {
-            let options = WriteOptions {
-                if_not_exists,
-                concurrent: PARALLEL_PARTS,
-                ..WriteOptions::default()
-            };
-            let (request, _) = OpWrite::from_options(&service.capability_dyn(), options)?;
-            start(service.write_dyn(&tap.context(), key, request)?).await
-        })
-        .await
-    }
+fn iso_time(text: &str) -> Option<std::time::SystemTime> {
+    text.parse::<jiff::Timestamp>().ok()?.try_into().ok()
+}
+
+fn malformed(what: impl std::fmt::Display) -> plugdock_sdk::Error {
+    Code::Unknown.because(format!("the server's answer is malformed: {what}"))
 }

@@ -1,191 +1,138 @@
 //! Writing an object: in one request if it is small, and otherwise in parts that are sent in parallel.
 
+mod draft;
+mod flight;
 mod parts;
 mod spill;
 
-pub(crate) use spill::Spill;
+pub(crate) use parts::EQUAL_PARTS;
+pub(crate) use spill::{Slot, Spill};
 
-use crate::cache::{BLOCK, Lease, Purpose, lock};
-use crate::net::from_client;
-use crate::session::Session;
-use crate::store::Bucket;
-use bytes::Bytes;
-use opendal::Buffer;
-use opendal::raw::oio::{self, Write};
-use plugdock_sdk::{Call, Code, Durability, Result, Writer};
-use std::sync::{Arc, Weak};
-use std::time::Instant;
-
-/// Most files are small, and should not take a block of the budget each.
-const FIRST_SEGMENT: usize = 32 << 10;
+use crate::cache::{BLOCK, lock};
+use crate::download::Download;
+use crate::net::{Payload, joined};
+use crate::object::Version;
+use crate::properties::unstorable;
+use crate::session::{Grace, Place, Session};
+use crate::store::{Bucket, Existing, Target, Written};
+use draft::Draft;
+use flight::Flight;
+use plugdock_sdk::{Call, Code, Durability, Metadata, OnExisting, Result, Writer, log};
+use sha2::{Digest, Sha256};
+use std::sync::Arc;
 
 pub(crate) struct Upload {
     session: Arc<Session>,
     bucket: Arc<Bucket>,
-    key: String,
-    must_be_new: bool,
-    /// The part that is being filled, and how many bytes it has.
-    segments: Vec<Segment>,
-    part_len: u64,
-    /// The first part waits for a second, without which one request does.
-    first: Option<Buffer>,
-    writer: Option<oio::Writer>,
-    /// One for each part that was handed on, alive for as long as its memory is held.
-    sent: Vec<Weak<()>>,
+    target: Target,
+    first_part_size: u64,
+    /// A full part waits for the next byte, so that it is known whether it is the last, or the only one.
+    draft: Draft,
+    flight: Option<Flight>,
     written: u64,
-}
-
-enum Segment {
-    Memory(Lease, usize),
-    Disk(spill::Slot),
-}
-
-struct Held(Segment, #[allow(dead_code)] Arc<()>);
-
-impl AsRef<[u8]> for Held {
-    fn as_ref(&self) -> &[u8] {
-        match &self.0 {
-            Segment::Memory(lease, len) => &lease[..*len],
-            Segment::Disk(slot) => slot.mapped(),
-        }
-    }
-}
-
-impl Segment {
-    /// Gives how many bytes it took.
-    fn append(&mut self, bytes: &[u8]) -> Result<usize> {
-        match self {
-            Self::Memory(lease, len) => {
-                let count = bytes.len().min(lease.len() - *len);
-                lease[*len..][..count].copy_from_slice(&bytes[..count]);
-                *len += count;
-                Ok(count)
-            }
-            Self::Disk(slot) => slot.append(bytes),
-        }
-    }
+    grace: Grace,
 }
 
 impl Upload {
+    /// `expected` is how many bytes will probably be written.
     pub(crate) fn new(
-        session: Arc<Session>,
+        session: &Arc<Session>,
         bucket: Arc<Bucket>,
         key: &str,
-        must_be_new: bool,
+        existing: Existing,
+        expected: u64,
     ) -> Self {
         Self {
-            session,
+            first_part_size: parts::first_size(session.settings.part_size, expected),
+            session: session.clone(),
             bucket,
-            key: key.into(),
-            must_be_new,
-            segments: Vec::new(),
-            part_len: 0,
-            first: None,
-            writer: None,
-            sent: Vec::new(),
+            target: Target { key: key.into(), existing, properties: Vec::new() },
+            draft: Draft::default(),
+            flight: None,
             written: 0,
+            grace: Grace::default(),
         }
     }
 
-    fn new_segment(&self, call: &Call, coming: usize) -> Result<Segment> {
-        let len = if self.written == 0 && coming <= FIRST_SEGMENT { FIRST_SEGMENT } else { BLOCK };
-        // Its own parts give their memory back as they arrive. The newest is held until the next one.
-        let (since, session) = (Instant::now(), &self.session);
-        let is_sending = || {
-            since.elapsed() < session.settings.timeout
-                && self.sent.iter().rev().skip(1).take(32).any(|part| part.strong_count() > 0)
-        };
-        match session.cache.reserve_patiently(call, len, Purpose::Upload, is_sending)? {
-            Some(lease) => Ok(Segment::Memory(lease, 0)),
-            None => session.spill.slot().map(Segment::Disk),
-        }
-    }
-
-    fn take_part(&mut self) -> Buffer {
-        let token = Arc::new(());
-        self.sent.push(Arc::downgrade(&token));
-        self.part_len = 0;
-        self.segments
-            .drain(..)
-            .map(|segment| Bytes::from_owner(Held(segment, token.clone())))
-            .collect::<Vec<_>>()
-            .into()
-    }
-
-    fn send_part(&mut self, call: &Call) -> Result<()> {
-        let part = self.take_part();
-        match (&mut self.writer, self.first.take()) {
-            (Some(writer), _) => {
-                self.session.wait(call, async { writer.write(part).await.map_err(from_client) })?
+    fn send_part(&mut self, call: &Call, is_last: bool) -> Result<()> {
+        let flight = match &mut self.flight {
+            Some(flight) => flight,
+            None => {
+                // An upload can be aborted only once its id has come back.
+                let begin = self.bucket.store.clone().begin(&self.target);
+                self.flight.insert(Flight::new(self.session.wait_out(
+                    call,
+                    &mut self.grace,
+                    begin,
+                )?))
             }
-            (None, None) => self.first = Some(part),
-            (None, Some(first)) => {
-                let start = |mut writer: oio::Writer| {
-                    let parts = [first.clone(), part.clone()];
-                    async move {
-                        for part in parts {
-                            if let Err(error) = writer.write(part).await {
-                                return writer.abort().await.and(Err(error));
-                            }
-                        }
-                        Ok(writer)
-                    }
-                };
-                // Not cancelled: the upload can be aborted only once its id has come back.
-                self.writer =
-                    Some(self.session.wait(
-                        &Call::new(),
-                        self.bucket.write(&self.key, self.must_be_new, start),
-                    )?);
-            }
-        }
-        Ok(())
+        };
+        flight.send(&self.session, call, self.draft.take(), is_last)
     }
 
-    fn finish(&mut self, call: &Call) -> Result<()> {
-        if self.part_len > 0 || self.sent.is_empty() {
-            self.send_part(call)?;
+    /// Gives the tag of the new version.
+    fn finish(&mut self, call: &Call) -> Result<Option<String>> {
+        if self.flight.is_some() {
+            self.send_part(call, true)?;
         }
-        let Some(writer) = &mut self.writer else {
-            let only = self.first.take().unwrap_or_default();
-            let put = |mut writer: oio::Writer| {
-                let only = only.clone();
-                async move {
-                    match async { writer.write(only).await.and(writer.close().await) }.await {
-                        Ok(_) => Ok(writer),
-                        Err(error) => {
-                            let _ = writer.abort().await;
-                            Err(error)
-                        }
-                    }
-                }
-            };
-            return self
-                .session
-                .wait(call, self.bucket.write(&self.key, self.must_be_new, put))
-                .map(drop);
-        };
-        self.session.wait(call, async { writer.close().await.map(drop).map_err(from_client) })
+        let Self { session, bucket, target, grace, .. } = self;
+        if let Some(flight) = &mut self.flight {
+            flight.land(session, call, 0)?;
+            let complete = flight.upload.complete(&flight.receipts, self.written);
+            return session.wait_out(call, grace, complete)?.tag();
+        }
+        let body = self.draft.take();
+        match session.wait_out(call, grace, bucket.store.put(target, body.clone()))? {
+            Written::InDoubt if target.existing == Existing::Avoid => {
+                self.session.wait(call, self.recognise(&body))?.tag()
+            }
+            written => written.tag(),
+        }
+    }
+
+    /// An object in the way that holds our bytes is as good as ours.
+    async fn recognise(&self, body: &Payload) -> Result<Written> {
+        let version = self.bucket.store.head(&self.target.key).await?.version;
+        let (mut ours, mut theirs) = (Sha256::new(), Sha256::new());
+        body.chunks().try_for_each(|chunk| chunk.map(|chunk| ours.update(chunk)))?;
+        if version.size == body.len() && version.size > 0 {
+            let (transport, place) = (
+                &self.session.transport,
+                Place::Store(self.bucket.clone(), self.target.key.clone()),
+            );
+            let mut download =
+                Download::start(transport, &place, 0..version.size, Some(&version)).await?;
+            while let Some(bytes) = download.next().await? {
+                theirs.update(bytes);
+            }
+        }
+        match version.size == body.len() && ours.finalize() == theirs.finalize() {
+            true => Ok(Written::As(version.tag)),
+            false => Err(Code::AlreadyExists.into()),
+        }
+    }
+
+    fn check_unwritten(&self) -> Result<()> {
+        match self.written {
+            0 => Ok(()),
+            _ => Err(Code::FailedPrecondition.because("it must come before the first byte")),
+        }
     }
 }
 
 impl Writer for Upload {
     fn write(&mut self, call: &Call, mut bytes: &[u8]) -> Result<()> {
         while !bytes.is_empty() {
-            let room =
-                parts::part_size(self.session.settings.part_size, self.sent.len()) - self.part_len;
-            let next = &bytes[..bytes.len().min(room as usize)];
-            let count = self.segments.last_mut().map_or(Ok(0), |segment| segment.append(next))?;
-            if let Some(Segment::Disk(_)) = self.segments.last() {
-                self.session.counters.bytes_spilled.add(count);
+            let index = self.flight.as_ref().map_or(0, |flight| flight.receipts.len());
+            let room = parts::part_size(self.first_part_size, index) - self.draft.len;
+            if room == 0 {
+                self.send_part(call, false)?;
+                continue;
             }
-            (self.part_len, self.written, bytes) =
-                (self.part_len + count as u64, self.written + count as u64, &bytes[count..]);
-            if count == 0 {
-                self.segments.push(self.new_segment(call, next.len())?);
-            } else if count as u64 == room {
-                self.send_part(call)?;
-            }
+            let next = bytes.split_off(..bytes.len().min(room as usize)).unwrap_or_default();
+            let is_sending = || self.flight.as_ref().is_some_and(Flight::is_sending);
+            self.draft.append(&self.session, call, next, is_sending)?;
+            self.written += next.len() as u64;
         }
         Ok(())
     }
@@ -194,31 +141,72 @@ impl Writer for Upload {
         Ok(self.written)
     }
 
-    /// What a store has acknowledged is as durable as it gets.
-    fn commit(mut self: Box<Self>, call: &Call, _: Durability) -> Result<()> {
-        let finished = self.finish(call);
-        self.session.forget(&self.bucket.url(&self.key));
-        match finished {
-            Ok(()) => self.session.counters.bytes_uploaded.add(self.written as usize),
-            // The first failure is the one to report.
-            Err(_) => drop(self.abort(call)),
-        }
-        finished
+    fn commit(self: Box<Self>, call: &Call, durability: Durability) -> Result<()> {
+        self.commit_described(call, durability).map(drop)
     }
 
-    fn abort(mut self: Box<Self>, _: &Call) -> Result<()> {
-        let Some(mut writer) = self.writer.take() else { return Ok(()) };
-        let aborted =
-            self.session.wait(&Call::new(), async { writer.abort().await.map_err(from_client) });
-        if aborted.as_ref().is_err_and(|error| error.code() == Code::NotFound) {
-            return Ok(());
+    /// What a store has acknowledged is as durable as it gets.
+    fn commit_described(
+        mut self: Box<Self>,
+        call: &Call,
+        _: Durability,
+    ) -> Result<Option<Metadata>> {
+        let (finished, url) = (self.finish(call), self.bucket.url(&self.target.key));
+        self.session.versions.forget(&url);
+        match finished {
+            Ok(tag) => {
+                self.session.counters.bytes_uploaded.add(self.written as usize);
+                Ok(tag
+                    .is_some()
+                    .then(|| Version { size: self.written, tag, modified: None }.metadata(&url)))
+            }
+            // The first failure is the one to report.
+            Err(error) => {
+                let _ = self.abort(call);
+                Err(error)
+            }
         }
-        aborted.inspect_err(|error| {
-            let warning = format_args!(
-                "the parts of the upload to {} are left on the server: {error}",
-                self.key
-            );
-            self.session.settings.context.log(plugdock_sdk::log::Level::Warn, warning);
-        })
+    }
+
+    /// It waits only briefly, since the server's silence may be why the upload is given up. The request goes on for as
+    /// long as the instance lasts.
+    fn abort(mut self: Box<Self>, _: &Call) -> Result<()> {
+        let Some(upload) = self.flight.take().map(|flight| flight.upload) else { return Ok(()) };
+        let task = self.session.tasks.spawn(async move { upload.abort().await });
+        let error =
+            match self.session.wait(&self.grace.call(), async { joined(Some(task.await)) }) {
+                Err(error) if error.code() == Code::DeadlineExceeded => Code::Unavailable
+                    .because("the server has not answered the request to delete them"),
+                Err(error) if error.code() != Code::NotFound => error,
+                _ => return Ok(()),
+            };
+        let key = plugdock_sdk::Path::new(&self.target.key);
+        let warning =
+            format_args!("the parts of the upload to {key} may be left on the server: {error}");
+        self.session.settings.context.log(log::Level::Warn, warning);
+        Err(error)
+    }
+
+    fn set_properties(&mut self, _: &Call, properties: &[(&str, &str)]) -> Result<()> {
+        self.check_unwritten()?;
+        if let Some((name, _)) =
+            properties.iter().find(|(name, value)| !self.bucket.store.can_hold(name, value))
+        {
+            return Err(unstorable(name));
+        }
+        for (name, value) in properties {
+            self.target.properties.retain(|(other, _)| other != name);
+            self.target.properties.push((name.to_string(), value.to_string()));
+        }
+        Ok(())
+    }
+
+    /// A store keeps no mode, and sets the time itself.
+    fn inherit(&mut self, _: &Call, _: &Metadata, existing: OnExisting) -> Result<()> {
+        self.check_unwritten()?;
+        if existing == OnExisting::Fail && self.target.existing == Existing::Replace {
+            self.target.existing = Existing::Avoid;
+        }
+        Ok(())
     }
 }

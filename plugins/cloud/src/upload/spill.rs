@@ -2,27 +2,22 @@
 //! descriptors.
 
 use super::{BLOCK, lock};
-use bytes::Bytes;
-use memmap2::{MmapOptions, MmapRaw};
 use plugdock_sdk::{Code, Error, Result};
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
-/// Only address space is taken for it.
 const MAX_SLOTS: usize = 256 << 10;
 
 #[derive(Default)]
-pub(crate) struct Spill {
-    /// The client wants a body in memory, so it is given the mapping. Nothing is read through that, or
-    /// its pages would count as resident: see [`Spill::read_back`].
-    file: OnceLock<(File, MmapRaw)>,
-    slots: Mutex<Slots>,
-}
+pub(crate) struct Spill(Mutex<Slots>);
 
 #[derive(Default)]
 struct Slots {
+    /// Closed with the last slot, which gives its space back.
+    file: Option<Arc<File>>,
     count: usize,
     free: Vec<usize>,
 }
@@ -30,6 +25,7 @@ struct Slots {
 /// Room for one block.
 pub(crate) struct Slot {
     spill: Arc<Spill>,
+    file: Arc<File>,
     index: usize,
     len: usize,
 }
@@ -43,63 +39,49 @@ fn unwritable(error: io::Error) -> Error {
 
 impl Spill {
     pub(super) fn slot(self: &Arc<Self>) -> Result<Slot> {
-        let mut slots = lock(&self.slots);
-        if self.file.get().is_none() {
-            let file = tempfile::tempfile().map_err(unwritable)?;
-            let mapping = MmapOptions::new()
-                .len(MAX_SLOTS * BLOCK)
-                .map_raw_read_only(&file)
-                .map_err(unwritable)?;
-            let _ = self.file.set((file, mapping));
-        }
+        let mut slots = lock(&self.0);
+        let file = match &slots.file {
+            Some(file) => file.clone(),
+            None => slots.file.insert(tempfile::tempfile().map_err(unwritable)?.into()).clone(),
+        };
         let index = slots.free.pop().unwrap_or(slots.count);
         if index == MAX_SLOTS {
             return Err(Code::ResourceExhausted
                 .because("more than the limit of 256 GiB is waiting to be uploaded"));
         }
         slots.count = slots.count.max(index + 1);
-        Ok(Slot { spill: self.clone(), index, len: 0 })
-    }
-
-    /// The piece itself, or a copy of it if it lies in the mapping.
-    pub(crate) fn read_back(&self, piece: Bytes) -> io::Result<Bytes> {
-        let Some((file, mapping)) = self.file.get().filter(|(_, mapping)| {
-            piece.as_ptr().addr().wrapping_sub(mapping.as_ptr().addr()) < mapping.len()
-        }) else {
-            return Ok(piece);
-        };
-        let mut copy = vec![0; piece.len()];
-        file.read_exact_at(&mut copy, (piece.as_ptr().addr() - mapping.as_ptr().addr()) as u64)
-            .map(|()| copy.into())
+        Ok(Slot { spill: self.clone(), file, index, len: 0 })
     }
 }
 
 impl Slot {
+    fn offset(&self, within: usize) -> u64 {
+        (self.index * BLOCK + within) as u64
+    }
+
     pub(super) fn append(&mut self, bytes: &[u8]) -> Result<usize> {
-        let ((file, _), count) =
-            (self.spill.file.get().ok_or(Code::Internal)?, bytes.len().min(BLOCK - self.len));
-        file.write_all_at(&bytes[..count], (self.index * BLOCK + self.len) as u64)
-            .map_err(unwritable)?;
+        let count = bytes.len().min(BLOCK - self.len);
+        self.file.write_all_at(&bytes[..count], self.offset(self.len)).map_err(unwritable)?;
         self.len += count;
         Ok(count)
     }
 
-    #[allow(unsafe_code)]
-    pub(super) fn mapped(&self) -> &[u8] {
-        let Some((_, mapping)) = self.spill.file.get() else { return &[] };
-        // SAFETY: the file has no name, these bytes have been written, and only this slot writes to them.
-        unsafe { std::slice::from_raw_parts(mapping.as_ptr().add(self.index * BLOCK), self.len) }
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn read(&self, range: Range<usize>) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; range.len()];
+        self.file.read_exact_at(&mut bytes, self.offset(range.start)).map(|()| bytes)
     }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let mut slots = lock(&self.spill.slots);
+        let mut slots = lock(&self.spill.0);
         slots.free.push(self.index);
-        if let Some((file, _)) = self.spill.file.get().filter(|_| slots.free.len() == slots.count) {
+        if slots.free.len() == slots.count {
             *slots = Slots::default();
-            // If this fails, the space is only used again.
-            let _ = file.set_len(0);
         }
     }
 }

@@ -39,10 +39,8 @@ impl Writer {
     fn check_process(&self) -> Result<()> {
         match self.opened_in.is_current() {
             true => Ok(()),
-            false => {
-                Err(Code::FailedPrecondition
-                    .because(format!("{} was opened before a fork", self.uri)))
-            }
+            false => Err(Code::FailedPrecondition
+                .because(format!("{:#} was opened before a fork", self.uri))),
         }
     }
 
@@ -63,7 +61,7 @@ impl Writer {
             Err(error) if error.code() == Code::NotFound => return Self::create(files, uri),
             Ok(found) if found.is_dir() => {
                 return Err(Code::FailedPrecondition
-                    .because(format!("cannot append to {uri}: it is a directory")));
+                    .because(format!("cannot append to {uri:#}: it is a directory")));
             }
             found => found?.size(),
         };

@@ -3,7 +3,8 @@
 //! The `safetensors` crate supplies the types. Its own checks need the whole file in memory, and do
 //! not say which tensor is at fault.
 
-use plugdock::{Code, DType, Error, File, Result};
+use super::input::Input;
+use plugdock::{Code, DType, Error, Result};
 use safetensors::Dtype;
 use safetensors::tensor::TensorInfo;
 use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
@@ -41,7 +42,7 @@ pub(super) fn surplus() -> Error {
 }
 
 /// The tensors in the order in which they lie, and where the last of them ends.
-pub(super) fn read(file: &File) -> Result<(Vec<Stored>, u64)> {
+pub(super) fn read(file: &mut Input) -> Result<(Vec<Stored>, u64)> {
     let json = read_json(file)?;
     let Listed(mut listed) = serde_json::from_slice(&json)
         .map_err(|error| damaged(format!("its header is invalid: {error}")))?;
@@ -63,7 +64,7 @@ pub(super) fn read(file: &File) -> Result<(Vec<Stored>, u64)> {
     }
     let end = tensors.last().map_or(start, |last| last.bytes.end);
     // Without a size, as for a pipe, these faults show once the reading gets there.
-    let Some(file_len) = file.stat()?.size() else { return Ok((tensors, end)) };
+    let Some(file_len) = file.size()? else { return Ok((tensors, end)) };
     match tensors.iter().find(|tensor| tensor.bytes.end > file_len) {
         Some(tensor) => Err(cut_off(tensor, file_len)),
         None if end < file_len => Err(surplus()),
@@ -71,7 +72,7 @@ pub(super) fn read(file: &File) -> Result<(Vec<Stored>, u64)> {
     }
 }
 
-fn read_json(file: &File) -> Result<Vec<u8>> {
+fn read_json(file: &mut Input) -> Result<Vec<u8>> {
     let mut prefix = [0; PREFIX as usize];
     let filled = file.read_at(0, &mut prefix)?;
     let len = u64::from_le_bytes(prefix);

@@ -1,14 +1,17 @@
 //! `plugdock tensors`
 
 mod header;
+mod input;
 mod reducer;
 mod summary;
 
 use crate::args::Format;
+use crate::operands::is_dash;
 use crate::output::{self, cells};
 use crate::{progress, report};
 use header::Stored;
-use plugdock::{Code, File, Host, Result, Uri};
+use input::Input;
+use plugdock::{Code, Host, Result, Uri};
 use reducer::Reducer;
 use serde_json::{Value, json};
 use std::ffi::OsStr;
@@ -18,10 +21,10 @@ use summary::{Figure, Summary};
 const CHUNK: u64 = 1 << 17;
 
 pub(super) fn run(host: &Host, uri: &OsStr, device: &str, format: Format) -> Result<()> {
-    let uri = Uri::new(if uri == "-" { OsStr::new("/dev/stdin") } else { uri });
-    let (mut reducer, file) = (Reducer::new(host.device(device)?), host.files().open(&uri)?);
-    let mut results = summarise_all(&file, &mut reducer)
-        .map_err(|error| error.context(format_args!("cannot summarise {uri}")))?;
+    let (uri, mut reducer) = (Uri::new(uri), Reducer::new(host.device(device)?));
+    let name = if is_dash(&uri) { "standard input".into() } else { format!("{uri:#}") };
+    let mut results = summarise_all(&mut Input::open(&host.files(), &uri)?, &mut reducer)
+        .map_err(|error| error.context(format_args!("cannot summarise {name}")))?;
     results.sort_unstable_by(|(a, _), (b, _)| a.name.cmp(&b.name));
     if format.json {
         output::print_json(&results.iter().map(to_json).collect::<Value>())?;
@@ -41,7 +44,10 @@ pub(super) fn run(host: &Host, uri: &OsStr, device: &str, format: Format) -> Res
 }
 
 /// Reads the file once, from start to end, so that a pipe or an object store streams it.
-fn summarise_all(file: &File, reducer: &mut Reducer) -> Result<Vec<(Stored, Option<Summary>)>> {
+fn summarise_all(
+    file: &mut Input,
+    reducer: &mut Reducer,
+) -> Result<Vec<(Stored, Option<Summary>)>> {
     let (tensors, end) = header::read(file)?;
     let _bar = progress::show(|| Some(end));
     let (mut results, mut buffer) = (Vec::new(), Vec::new());
@@ -56,7 +62,7 @@ fn summarise_all(file: &File, reducer: &mut Reducer) -> Result<Vec<(Stored, Opti
 }
 
 fn summarise(
-    file: &File,
+    file: &mut Input,
     tensor: &Stored,
     reducer: &mut Reducer,
     buffer: &mut Vec<u8>,

@@ -1,0 +1,54 @@
+//! Locks that no other thread holds at the moment of a `fork`, so that tapes and graphs work in the child.
+#![allow(unsafe_code)]
+
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+/// Each holder of a lock shares it, and a thread that forks has it alone.
+static FORKING: RwLock<()> = RwLock::new(());
+
+thread_local!(static ALONE: RefCell<Option<RwLockWriteGuard<'static, ()>>> = const { RefCell::new(None) });
+
+pub(crate) struct Locked<'a, T> {
+    value: MutexGuard<'a, T>,
+    _no_fork: RwLockReadGuard<'static, ()>,
+}
+
+extern "C" fn before_fork() {
+    let wait = || FORKING.write().unwrap_or_else(PoisonError::into_inner);
+    let _ = ALONE.try_with(|alone| _ = alone.borrow_mut().get_or_insert_with(wait));
+}
+
+extern "C" fn after_fork() {
+    let _ = ALONE.try_with(RefCell::take);
+}
+
+/// A thread holds one at a time, and calls no plugin meanwhile. No code of ours leaves shared data half changed when
+/// it panics.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> Locked<'_, T> {
+    // Not a `Once`, which a fork can leave locked. Handlers that run twice do no harm.
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+    if !WATCHING.load(Ordering::Acquire) {
+        // SAFETY: the handlers take no arguments and do not unwind, and the C library forgets them if ours is unloaded.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork)) };
+        WATCHING.store(true, Ordering::Release);
+    }
+    let _no_fork = FORKING.read().unwrap_or_else(PoisonError::into_inner);
+    Locked { value: mutex.lock().unwrap_or_else(PoisonError::into_inner), _no_fork }
+}
+
+impl<T> Deref for Locked<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> DerefMut for Locked<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.value
+    }
+}
