@@ -2,7 +2,7 @@
 //! their calls on local files. In between, a writer and a deleter strike on both sides, and the first mover is cancelled.
 //!
 //! Every write has bytes of its own. At the end each must be somewhere, whole and with its properties, unless the
-//! writer or the deleter has destroyed a copy of it.
+//! writer or the deleter has destroyed the copy that the move relied on.
 
 use super::*;
 use plugdock::Observer;
@@ -87,6 +87,7 @@ struct Run {
     turn: usize,
     is_running: [bool; 2],
     is_cancelled: bool,
+    is_undisturbed_tree: bool,
     /// What must survive.
     owed: Vec<Object>,
     writes: usize,
@@ -121,7 +122,13 @@ impl World {
         };
         let ((place, key), object) = (self.place(&uri), is_write.then_some(object));
         let old = place.swap(&key, object.clone());
-        run.owed.retain(|owed| old.as_ref().is_none_or(|old| old.content != owed.content));
+        let (target, key) = self.place(&format!("{}/{name}", run.roots[1]));
+        let is_copied =
+            |old: &Object| target.all().get(&key).is_some_and(|copy| copy.content == old.content);
+        // Once a move may be taking its copies back, it cannot know that a source has just gone.
+        let is_still_owed = std::mem::take(&mut run.is_undisturbed_tree) && side == 0;
+        let destroyed = old.filter(|old| !(is_still_owed && is_copied(old)));
+        run.owed.retain(|owed| destroyed.as_ref().is_none_or(|old| old.content != owed.content));
         run.owed.extend(object);
     }
 
@@ -136,7 +143,7 @@ impl World {
             match event {
                 Event::Write(side, name) => self.change(&mut run, side, name, true),
                 Event::Delete(side, name) => self.change(&mut run, side, name, false),
-                Event::Cancel => run.is_cancelled = true,
+                Event::Cancel => (run.is_cancelled, run.is_undisturbed_tree) = (true, false),
                 Event::Switch => run.turn = 1 - run.turn,
             }
             self.turn_changed.notify_all();
@@ -165,6 +172,10 @@ fn schedule(seed: u64, steps: usize, is_tree: bool) -> Vec<(usize, Event)> {
         (random.usize(..=steps), choices[random.usize(..5)])
     };
     let mut events: Vec<_> = (0..=seed % 4).map(|_| event()).collect();
+    // A lone event is followed at once by the cancellation, so that the clean-up meets what it has done.
+    if let [(due, _)] = events[..] {
+        events.insert(0, (due, Event::Cancel));
+    }
     events.sort_by_key(|(due, _)| std::cmp::Reverse(*due));
     events
 }
@@ -189,7 +200,8 @@ fn play(
     if !is_tree && is_local(&to) {
         movers[0].create_dirs(&roots[1]).unwrap();
     }
-    *world.run.lock().unwrap() = Run { events, is_running: [true; 2], ..run };
+    *world.run.lock().unwrap() =
+        Run { events, is_undisturbed_tree: is_tree, is_running: [true; 2], ..run };
     let work = |mover: usize| {
         world.step(mover, false);
         let outcome = movers[mover].move_path(&from, &to);
