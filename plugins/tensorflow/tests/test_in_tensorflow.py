@@ -363,3 +363,9 @@ def test_tensorflow_computes_on_our_tensors_of_any_size():
     for size in [*range(1, 40), 1000, 5000, 100_000]:
         tensor = tf.experimental.dlpack.from_dlpack(host.tensor([1.0] * size).__dlpack__())
         assert (tensor + tensor).numpy().tolist() == [2.0] * size
+
+
+def test_a_store_has_implicit_parents():
+    root = f"s3://bucket/tensorflow-{uuid.uuid4().hex}"
+    write(f"{root}/missing/file", b"text")
+    assert gfile.isdir(f"{root}/missing") and not gfile.exists(f"{root}/missing/file/below")

@@ -41,7 +41,7 @@ fn assert_pytest_passes(python: &Path) {
         .arg(build::root().join("plugins/tensorflow/tests"))
         .succeeds()
         .text();
-    assert_mentions(&text, &["34 passed"]);
+    assert_mentions(&text, &["35 passed"]);
 
     // Linked against the real library, it asks for versioned symbols, which the shim must have too.
     let outcome = scratch.plugdock("--tensorflow-plugin libdemo.so cat demo:///file").succeeds();
