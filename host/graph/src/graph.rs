@@ -178,11 +178,10 @@ impl Graph {
         };
         let Some(names) = &self.names else { return Ok(make(String::new())) };
         let mut names = lock(names);
-        let node =
-            make(names.free(
-                join(&self.scope, self.name.as_deref().unwrap_or(label)),
-                self.name.is_some(),
-            )?);
+        // On a failure, what `make` holds is dropped after the lock, since that may call a plugin.
+        let wanted = join(&self.scope, self.name.as_deref().unwrap_or(label));
+        let name = names.free(wanted, self.name.is_some())?;
+        let node = make(name);
         names.insert(node.clone());
         Ok(node)
     }
@@ -284,7 +283,8 @@ impl Graph {
             Self { names: Some(added.clone()), scope: (*scope).into(), name: None, ..self.clone() };
         let built = build(&draft).and_then(|built| {
             let added = std::mem::take(&mut *lock(&added));
-            lock(names).merge(added).map(|()| built)
+            let merged = lock(names).merge(&added);
+            merged.map(|()| built)
         });
         built.inspect_err(|_| lock(names).release(&scope))
     }

@@ -1,7 +1,8 @@
 //! Locks that no other thread holds at the moment of a `fork`, so that tapes and graphs work in the child.
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -9,7 +10,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockW
 /// Each holder of a lock shares it, and a thread that forks has it alone.
 static FORKING: RwLock<()> = RwLock::new(());
 
-thread_local!(static ALONE: RefCell<Option<RwLockWriteGuard<'static, ()>>> = const { RefCell::new(None) });
+type Alone = ManuallyDrop<RwLockWriteGuard<'static, ()>>;
+
+// Without a destructor, so that it is still there for a thread that forks while it ends.
+thread_local!(static ALONE: Cell<Option<Alone>> = const { Cell::new(None) });
 
 pub(crate) struct Locked<'a, T> {
     value: MutexGuard<'a, T>,
@@ -17,12 +21,12 @@ pub(crate) struct Locked<'a, T> {
 }
 
 extern "C" fn before_fork() {
-    let wait = || FORKING.write().unwrap_or_else(PoisonError::into_inner);
-    let _ = ALONE.try_with(|alone| _ = alone.borrow_mut().get_or_insert_with(wait));
+    let wait = || ManuallyDrop::new(FORKING.write().unwrap_or_else(PoisonError::into_inner));
+    ALONE.set(Some(ALONE.take().unwrap_or_else(wait)));
 }
 
 extern "C" fn after_fork() {
-    let _ = ALONE.try_with(RefCell::take);
+    drop(ALONE.take().map(ManuallyDrop::into_inner));
 }
 
 /// A thread holds one at a time, and calls no plugin meanwhile. No code of ours leaves shared data half changed when

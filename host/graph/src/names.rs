@@ -88,11 +88,11 @@ impl Names {
     }
 
     /// Takes all of them, or none.
-    pub(crate) fn merge(&mut self, other: Self) -> Result<()> {
+    pub(crate) fn merge(&mut self, other: &Self) -> Result<()> {
         if let Some(name) = other.nodes.keys().find(|name| self.nodes.contains_key(*name)) {
             return Err(taken(name));
         }
-        other.nodes.into_values().for_each(|node| self.insert(node));
+        other.nodes.values().for_each(|node| self.insert(node.clone()));
         Ok(())
     }
 }

@@ -137,6 +137,7 @@ impl Default for Tape {
 
 impl std::fmt::Debug for Tape {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Tape({} tensors)", lock(&self.0.values).len())
+        let len = lock(&self.0.values).len();
+        write!(f, "Tape({len} tensors)")
     }
 }

@@ -5,31 +5,27 @@
 //! Pythons do themselves.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
-
 /// To be called before anything that may run Python code, or ask for the GIL.
+///
+/// Only a handler of the old kind runs before any frame is unwound: glibc runs it once the unwinding has passed its
+/// buffer's address, and takes an address outside the stack as passed. Any `longjmp` empties the thread's list of
+/// handlers, so each call looks whether it is empty.
+#[cfg(target_env = "gnu")]
 #[inline]
 pub(crate) fn guard_this_thread() {
-    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
-    if !IS_GUARDED.replace(true) {
-        add_exit_handler();
-    }
-}
+    use std::ffi::{c_int, c_void};
+    use std::ptr::null_mut;
+    use std::sync::atomic::AtomicUsize;
 
-/// Only a handler of the old kind runs before any frame is unwound: glibc runs it once the unwinding has passed its
-/// buffer's address, and takes an address outside the stack as passed.
-#[cfg(target_env = "gnu")]
-#[cold]
-fn add_exit_handler() {
-    use std::ffi::c_void;
-    /// `struct _pthread_cleanup_buffer` of `pthread.h`: three pointers and an `int`.
-    type Buffer = [usize; 4];
+    /// `struct _pthread_cleanup_buffer` of `pthread.h`: a routine, its argument, an `int`, and the previous buffer.
+    type Buffer = [AtomicUsize; 4];
     unsafe extern "C" {
         fn _pthread_cleanup_push(
-            buffer: *mut Buffer,
+            buffer: *const Buffer,
             routine: extern "C" fn(*mut c_void),
             argument: *mut c_void,
         );
+        fn _pthread_cleanup_pop(buffer: *const Buffer, execute: c_int);
     }
     extern "C" fn sleep_if_python_has_ended(_: *mut c_void) {
         // SAFETY: neither needs the GIL.
@@ -38,18 +34,20 @@ fn add_exit_handler() {
             unsafe { libc::pause() };
         }
     }
-    // It has no destructor, so it lasts as long as the thread. A loaded library's thread-locals are on the heap.
-    thread_local!(static BUFFER: Cell<Buffer> = const { Cell::new([0; 4]) });
-    // SAFETY: the buffer is used for nothing else, and Python never unloads an extension.
+    /// Threads share it. It is always the last of a list, so they all write the same into it.
+    static LAST: Buffer = [const { AtomicUsize::new(0) }; 4];
+
+    let mut probe = Buffer::default();
+    // SAFETY: the probe leaves the list while it lives, and Python never unloads an extension.
     unsafe {
-        _pthread_cleanup_push(
-            BUFFER.with(Cell::as_ptr),
-            sleep_if_python_has_ended,
-            std::ptr::null_mut(),
-        )
-    };
+        _pthread_cleanup_push(&probe, sleep_if_python_has_ended, null_mut());
+        _pthread_cleanup_pop(&probe, 0);
+        if *probe[3].get_mut() == 0 {
+            _pthread_cleanup_push(&LAST, sleep_if_python_has_ended, null_mut());
+        }
+    }
 }
 
 /// Other C libraries end a thread without unwinding.
 #[cfg(not(target_env = "gnu"))]
-fn add_exit_handler() {}
+pub(crate) fn guard_this_thread() {}

@@ -22,6 +22,7 @@ thread_local!(static SCOPES: RefCell<Vec<(Py<GradientTape>, Scope)>> = const { R
 pub(crate) struct GradientTape(Held<Tape>);
 
 fn one_or_many(given: &Object) -> PyResult<Vec<AnyTensor>> {
+    crate::ending::guard_this_thread();
     let is_many = !(given.hasattr("__array__")? || given.is_instance_of::<PyDict>())
         && given.hasattr("__iter__")?;
     if is_many {

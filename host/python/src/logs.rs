@@ -69,6 +69,7 @@ pub(crate) fn deliver_logs(py: Python) -> PyResult<()> {
     if !HAS_LINES.load(Relaxed) || !HAS_LINES.swap(false, Acquire) {
         return Ok(());
     }
+    crate::ending::guard_this_thread();
     let dropped = Some(DROPPED.swap(0, Relaxed)).filter(|count| *count > 0);
     let note = dropped
         .map(|count| (Level::Warn, format!("{count} log lines came too fast, and were dropped")));

@@ -1,6 +1,7 @@
 //! Running an op on Python's arguments.
 
 use crate::calls::on_device;
+use crate::ending::guard_this_thread;
 use crate::tensor::Tensor;
 use plugdock::eager::{self, AnyTensor, Complex32, Op, bf16, f16};
 use plugdock::{Attribute, DType, Device};
@@ -12,6 +13,7 @@ use smallvec::SmallVec;
 
 /// From one of our names, one of NumPy's, or a NumPy type.
 pub(crate) fn dtype_of(given: &Bound<PyAny>) -> PyResult<DType> {
+    guard_this_thread();
     let text = given.getattr_opt("__name__")?.unwrap_or_else(|| given.clone()).str()?.to_string();
     let short =
         text.replace("bfloat", "bf").replace("float", "f").replace("uint", "u").replace("int", "i");
@@ -22,6 +24,7 @@ pub(crate) fn dtype_of(given: &Bound<PyAny>) -> PyResult<DType> {
 }
 
 fn attribute(name: &str, value: &Bound<PyAny>) -> PyResult<Attribute> {
+    guard_this_thread();
     if matches!(name, "to" | "dtype") {
         dtype_of(value).map(Attribute::DType)
     } else if value.is_instance_of::<PyString>() {
@@ -111,6 +114,7 @@ pub(crate) fn no_tensor(given: &Bound<PyAny>) -> PyErr {
 }
 
 pub(crate) fn tensors(given: &Bound<PyAny>) -> PyResult<Vec<AnyTensor>> {
+    guard_this_thread();
     let tensor = |item: Bound<PyAny>| {
         Ok(item.cast::<Tensor>().map_err(|_| no_tensor(&item))?.get().0.clone())
     };

@@ -117,6 +117,7 @@ impl Tensor {
         dtype: Option<Object>,
         copy: Option<bool>,
     ) -> PyResult<Object<'py>> {
+        crate::ending::guard_this_thread();
         this.py()
             .import("plugdock._arrays")?
             .call_method1("to_numpy", (this, dtype.map(Bound::unbind), copy))

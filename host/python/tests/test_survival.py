@@ -21,6 +21,7 @@ def python(code, **variables):
         "logged + logged",
         "host.from_dlpack(numpy.ones(4))",
         "host.stat(pathlib.Path('.'))",
+        "numpy.asarray(logged)",
     ],
 )
 def test_python_exits_while_daemon_threads_are_inside(work):

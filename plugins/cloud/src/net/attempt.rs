@@ -54,7 +54,12 @@ impl Unanswered {
 
 impl Drop for Unanswered {
     fn drop(&mut self) {
-        self.meter().inspect(|meter| meter.cut());
+        let Some(capture) = &self.0 else { return };
+        if let Some(connection) = capture.connection_metadata().as_ref() {
+            // First, so that the pool gives it to no other request.
+            connection.poison();
+            Meter::of(connection).inspect(|meter| meter.cut());
+        }
     }
 }
 
@@ -139,8 +144,10 @@ impl Transport {
         patience: Duration,
     ) -> Result<Result<Response<Incoming>, Failure>> {
         let server = request.uri().authority().map(ToString::to_string).unwrap_or_default();
-        let mut unanswered = Unanswered(Some(capture_connection(&mut request)));
+        let capture = capture_connection(&mut request);
         let mut sending = std::pin::pin!(self.0.client.request(request));
+        // Dropped before `sending`, while the connection is still this request's.
+        let mut unanswered = Unanswered(Some(capture));
         self.0.counters.requests.add(1);
         let (mut delivered, mut since) = (None, Instant::now());
         let error = loop {
