@@ -196,6 +196,19 @@ impl WriteOptions {
         let permissions = ffi::permissions_from_raw(raw.permissions)?;
         Ok(Self { mode, permissions, size_hint: Some(raw.size_hint).filter(|size| *size != 0) })
     }
+
+    pub(crate) fn to_raw(self) -> abi::WriteOptions {
+        let mut raw = <abi::WriteOptions as abi::Growable>::EMPTY;
+        raw.mode = match self.mode {
+            WriteMode::Truncate => abi::WRITE_TRUNCATE,
+            WriteMode::CreateNew => abi::WRITE_CREATE_NEW,
+            WriteMode::Append => abi::WRITE_APPEND,
+            WriteMode::Replace => abi::WRITE_REPLACE,
+        };
+        raw.permissions = ffi::permissions_to_raw(self.permissions);
+        raw.size_hint = self.size_hint.unwrap_or(0);
+        raw
+    }
 }
 
 impl From<WriteMode> for WriteOptions {

@@ -1,6 +1,6 @@
-//! The trait that a filesystem plugin implements.
+//! The trait that a filesystem plugin implements. Its methods are listed in `entries.rs`.
 
-use crate::error::unimplemented;
+use crate::entries::absent;
 use crate::*;
 
 bitflags::bitflags! {
@@ -87,173 +87,39 @@ pub type Failures<'a> = dyn FnMut(Path, Error) -> Result<()> + 'a;
 /// Receives an instance's counters.
 pub type Counters<'a> = dyn FnMut(&str, u64) -> Result<()> + 'a;
 
-/// One filesystem. Only `stat` and `open` are required; where another method answers
-/// [`Code::Unimplemented`], having done nothing, the host uses its fallback.
-///
-/// Any number of threads use one instance at once, and it must work in the child after `fork`. With
-/// real directories, a missing path or parent is [`Code::NotFound`]. A path that passes through a
-/// file, a directory where a file is needed and the reverse are [`Code::FailedPrecondition`]. Links
-/// are followed unless a method says otherwise.
-#[allow(unused_variables)]
-pub trait Filesystem: Send + Sync + 'static {
-    /// What this instance can do. It never changes.
-    fn capabilities(&self) -> Capabilities {
-        Capabilities::empty()
-    }
-
-    /// Describes a file or a directory.
-    fn stat(&self, call: &Call, path: Path) -> Result<Metadata>;
-
-    /// Opens a file for reading.
-    fn open(&self, call: &Call, path: Path) -> Result<Box<dyn Reader>>;
-
-    /// Emits the name of each child of a directory once, in any order, without `.` and `..`. A link's
-    /// metadata is that of the link itself.
-    fn list(&self, call: &Call, path: Path, entries: &mut Entries) -> Result<()> {
-        unimplemented()
-    }
-
-    /// Opens a file for writing.
-    fn open_writer(
-        &self,
-        call: &Call,
-        path: Path,
-        options: WriteOptions,
-    ) -> Result<Box<dyn Writer>> {
-        unimplemented()
-    }
-
-    /// Deletes a file, or a link itself.
-    fn delete_file(&self, call: &Call, path: Path) -> Result<()> {
-        unimplemented()
-    }
-
-    /// Makes one directory, with exactly `permissions` if they are given and stored. If the path
-    /// exists: [`Code::AlreadyExists`].
-    fn create_dir(&self, call: &Call, path: Path, permissions: Option<u32>) -> Result<()> {
-        unimplemented()
-    }
-
-    /// Deletes an empty directory. Any other: [`Code::FailedPrecondition`].
-    fn delete_dir(&self, call: &Call, path: Path) -> Result<()> {
-        unimplemented()
-    }
-
-    /// Renames atomically, following no link at either end. A directory replaces nothing, and is
-    /// never replaced. Renaming a path to itself does nothing. Where it cannot be atomic:
-    /// [`Code::Unimplemented`].
-    fn rename(&self, call: &Call, from: Path, to: Path, existing: OnExisting) -> Result<()> {
-        unimplemented()
-    }
-
-    /// As `stat`, but describes a link itself. Fallback: `stat`.
-    fn stat_link(&self, call: &Call, path: Path) -> Result<Metadata> {
-        unimplemented()
-    }
-
-    /// What a link points to.
-    fn read_link(&self, call: &Call, path: Path) -> Result<Vec<u8>> {
-        unimplemented()
-    }
-
-    /// Makes a link at `path`. If the path exists: [`Code::AlreadyExists`].
-    fn create_link(&self, call: &Call, path: Path, target: Path) -> Result<()> {
-        unimplemented()
-    }
-
-    /// Sets the mode and the modification time, each if `metadata` has it and the capability is
-    /// declared.
-    fn set_metadata(&self, call: &Call, path: Path, metadata: &Metadata) -> Result<()> {
-        unimplemented()
-    }
-
-    /// Makes a directory's list of names durable. By default it always is.
-    fn sync_dir(&self, call: &Call, path: Path) -> Result<()> {
-        Ok(())
-    }
-
-    /// Maps a file, an empty one too. Fallback: reading it whole.
-    fn map(&self, call: &Call, path: Path) -> Result<Region> {
-        unimplemented()
-    }
-
-    /// Copies a file as the replace mode would, and reports progress. A new target gets the source's
-    /// permission bits. A file onto itself: [`Code::FailedPrecondition`]. `durability` is as for
-    /// [`Writer::commit`]. Fallback: reading and writing.
-    fn copy(&self, call: &Call, from: Path, to: Path, durability: Durability) -> Result<()> {
-        unimplemented()
-    }
-
-    /// As `rename`, but it need not be atomic: it deletes the source only once the target is durable.
-    /// Fallback: `rename`, then copying and deleting.
-    fn move_path(&self, call: &Call, from: Path, to: Path) -> Result<()> {
-        unimplemented()
-    }
-
-    /// Makes a directory and its missing parents; an existing one is fine. Fallback: `create_dir`.
-    fn create_dirs(&self, call: &Call, path: Path) -> Result<()> {
-        unimplemented()
-    }
-
-    /// Deletes a file, a link, or a directory with all in it, never following a link. What cannot be
-    /// deleted inside the directory goes to `failures`. Fallback: `walk`, `delete_many`, `delete_dir`.
-    fn delete_tree(&self, call: &Call, path: Path, failures: &mut Failures) -> Result<()> {
-        unimplemented()
-    }
-
-    /// Deletes files; one that is missing is fine. What cannot be deleted goes to `failures`.
-    /// Fallback: `delete_file`.
-    fn delete_many(&self, call: &Call, paths: &[Path], failures: &mut Failures) -> Result<()> {
-        unimplemented()
-    }
-
-    /// As `list`, for everything below a directory, by paths relative to it, each directory before its
-    /// content. It follows no link below `path`. A directory below that cannot be read goes to
-    /// `failures`. Fallback: `list`.
-    fn walk(
-        &self,
-        call: &Call,
-        path: Path,
-        entries: &mut Entries,
-        failures: &mut Failures,
-    ) -> Result<()> {
-        unimplemented()
-    }
-
-    /// Emits each whole path that matches `pattern` (`*`, `?`, `[..]`, `**`) once, in any order.
-    /// Fallback: `list` and `stat`.
-    fn glob(&self, call: &Call, pattern: Path, entries: &mut Entries) -> Result<()> {
-        unimplemented()
-    }
-
-    /// Forgets all that is cached.
-    fn flush_caches(&self, call: &Call) -> Result<()> {
-        Ok(())
-    }
-
-    /// Emits the instance's counters.
-    fn counters(&self, call: &Call, counters: &mut Counters) -> Result<()> {
-        Ok(())
-    }
-
-    /// Deletes a file or a link only if it [is still the version](Metadata::is_same_version) in `expected`. Any
-    /// other version stays: [`Code::Aborted`]. A move deletes its source by this. Fallback: `stat_link` and then
-    /// `delete_file`, so that a write between the two is lost.
-    fn delete_version(&self, call: &Call, path: Path, expected: &Metadata) -> Result<()> {
-        unimplemented()
-    }
-
-    /// Copies a file for a move: durably, with its mode, time and properties, and only if it is still the version in
-    /// `source` (else [`Code::Aborted`]). It describes the version that it made. `existing` is as for
-    /// [`Writer::inherit`]. Fallback: `copy`, or else reading and writing.
-    fn copy_version(
-        &self,
-        call: &Call,
-        from: Path,
-        to: Path,
-        source: &Metadata,
-        existing: OnExisting,
-    ) -> Result<Metadata> {
-        unimplemented()
-    }
+macro_rules! method {
+    ($(#[$doc:meta])* fn $name:ident $arguments:tt -> $answer:ty;) => {
+        $(#[$doc])* fn $name $arguments -> $answer;
+    };
+    ($(#[$doc:meta])* fn $name:ident $arguments:tt -> $answer:ty; $absent:ident) => {
+        $(#[$doc])* fn $name $arguments -> $answer {
+            absent::$absent(Err(Code::Unimplemented.into()))
+        }
+    };
 }
+
+macro_rules! declare {
+    ($($(#[$doc:meta])* $_verb:ident: fn $name:ident($($argument:ident $([$_count:ident])?: $kind:ident),*) $(-> $answer:ty)? $(, or $absent:ident)?;)*) => {
+        /// One filesystem. Only `stat` and `open` are required; where another method answers
+        /// [`Code::Unimplemented`], having done nothing, the host uses its fallback.
+        ///
+        /// Any number of threads use one instance at once, and it must work in the child after `fork`. With
+        /// real directories, a missing path or parent is [`Code::NotFound`]. A path that passes through a
+        /// file, a directory where a file is needed and the reverse are [`Code::FailedPrecondition`]. Links
+        /// are followed unless a method says otherwise.
+        #[allow(unused_variables, unused_parens)]
+        pub trait Filesystem: Send + Sync + 'static {
+            /// What this instance can do. It never changes.
+            fn capabilities(&self) -> Capabilities {
+                Capabilities::empty()
+            }
+
+            $(method! {
+                $(#[$doc])*
+                fn $name(&self, call: &Call $(, $argument: argument_type!($kind))*) -> Result<($($answer)?)>; $($absent)?
+            })*
+        }
+    };
+}
+
+filesystem_entries!(declare);

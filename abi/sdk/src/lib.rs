@@ -31,6 +31,7 @@ mod call;
 mod context;
 mod device;
 mod dtype;
+mod entries;
 mod error;
 #[doc(hidden)]
 pub mod export;

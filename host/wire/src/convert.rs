@@ -192,13 +192,11 @@ pub(crate) fn dtypes(raw: &[u32]) -> Vec<DType> {
     raw.iter().copied().map(DType::from_raw).collect()
 }
 
-pub(crate) fn gather_counters(
-    list: impl FnOnce(&mut plugdock::sdk::Counters) -> Result<()>,
-) -> Result<Vec<proto::Counter>> {
-    let mut counters = Vec::new();
-    list(&mut |name, value| {
+pub(crate) fn counter_receiver(
+    counters: &mut Vec<proto::Counter>,
+) -> impl FnMut(&str, u64) -> Result<()> {
+    |name, value| {
         counters.push(proto::Counter { name: name.into(), value });
         Ok(())
-    })?;
-    Ok(counters)
+    }
 }

@@ -1,7 +1,7 @@
 //! The device table over a [`Device`].
 
 use super::handle;
-use super::trampoline::{drop_boxed, emit_counters, emit_text, entries, guarded, required, sunk};
+use super::trampoline::{counter_receiver, drop_boxed, emit_text, entries, guarded, required, sunk};
 use crate::import::ForeignMemory;
 use crate::*;
 use abi::{Growable, Str, Table};
@@ -122,7 +122,7 @@ entries! {
         emit_text(sink, device.summarize(call, &*borrowed(tensor)?)?.as_bytes())
     }
     fn counters(sink: *const abi::CounterSink) {
-        emit_counters(sink, |counters| device.counters(call, counters))
+        device.counters(call, &mut counter_receiver(sink)?)
     }
 }
 

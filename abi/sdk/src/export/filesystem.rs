@@ -3,44 +3,11 @@
 use super::file::{durability, existing};
 use super::handle;
 use super::trampoline::{
-    drop_boxed, emit_counters, emit_text, entries, guarded, quietly, required, sunk,
+    counter_receiver, drop_boxed, emit_text, entries, guarded, quietly, required, sunk,
 };
 use crate::*;
 use abi::{Str, Table};
 use std::ffi::c_void;
-
-pub(super) static TABLE: abi::FilesystemTable = {
-    let mut table = abi::FilesystemTable::HEADER;
-    table.create = Some(create);
-    table.destroy = Some(drop_boxed::<Box<dyn Filesystem>>);
-    table.capabilities = Some(capabilities);
-    table.stat = Some(stat);
-    table.open = Some(open);
-    table.list = Some(list);
-    table.open_writer = Some(open_writer);
-    table.delete_file = Some(delete_file);
-    table.create_dir = Some(create_dir);
-    table.delete_dir = Some(delete_dir);
-    table.rename = Some(rename);
-    table.stat_link = Some(stat_link);
-    table.read_link = Some(read_link);
-    table.create_link = Some(create_link);
-    table.set_metadata = Some(set_metadata);
-    table.sync_dir = Some(sync_dir);
-    table.map = Some(map);
-    table.copy = Some(copy);
-    table.move_path = Some(move_path);
-    table.create_dirs = Some(create_dirs);
-    table.delete_tree = Some(delete_tree);
-    table.delete_many = Some(delete_many);
-    table.walk = Some(walk);
-    table.glob = Some(glob);
-    table.flush_caches = Some(flush_caches);
-    table.counters = Some(counters);
-    table.delete_version = Some(delete_version);
-    table.copy_version = Some(copy_version);
-    table
-};
 
 entries! {
     plugin: &Plugin, call;
@@ -57,89 +24,125 @@ unsafe extern "C" fn capabilities(fs: *mut c_void) -> u64 {
     quietly(|| fs.capabilities().bits()).unwrap_or(0)
 }
 
-entries! {
-    fs: &Box<dyn Filesystem>, call;
+/// The C type of each kind of argument.
+macro_rules! raw_type {
+    (Paths) => { *const Str };
+    (Version) => { *const abi::Metadata };
+    (ModeAndTime) => { *const abi::Metadata };
+    (WriteOptions) => { *const abi::WriteOptions };
+    (Entries) => { *const abi::EntrySink };
+    (Failures) => { *const abi::FailureSink };
+    (Counters) => { *const abi::CounterSink };
+    (Permissions) => { u32 };
+    (OnExisting) => { u32 };
+    (Durability) => { u32 };
+    ($some_path:ident) => { Str };
+}
 
-    fn stat(at: Str, out: *mut abi::Metadata) {
-        give_metadata(out, fs.stat(call, path(at)?))
+/// Checks a C argument, and shadows it with its Rust form.
+macro_rules! take {
+    ($x:ident $count:ident: Paths) => {
+        let $x = ffi::slice($x, $count)?.iter().map(|at| path(*at)).collect::<Result<Vec<_>>>()?;
+        let $x = &$x[..];
+    };
+    ($x:ident: Version) => { let $x = &Metadata::from_raw(ffi::read($x)?)?; };
+    ($x:ident: ModeAndTime) => { let $x = &mode_and_time(ffi::read($x)?)?; };
+    ($x:ident: WriteOptions) => { let $x = WriteOptions::from_raw($x)?; };
+    ($x:ident: Entries) => {
+        let (mut receive, kind_only) = entry_receiver($x)?;
+        let $x = &mut Entries::new(&mut receive).with_kind_only(kind_only);
+    };
+    ($x:ident: Failures) => { let $x = &mut failure_receiver($x)?; };
+    ($x:ident: Counters) => { let $x = &mut counter_receiver($x)?; };
+    ($x:ident: Permissions) => { let $x = ffi::permissions_from_raw($x)?; };
+    ($x:ident: OnExisting) => { let $x = existing($x)?; };
+    ($x:ident: Durability) => { let $x = durability($x)?; };
+    ($x:ident: $some_path:ident) => { let $x = path($x)?; };
+}
+
+macro_rules! export {
+    ($($(#[$_doc:meta])* $_verb:ident: fn $name:ident($($argument:ident $([$count:ident])?: $kind:ident),*) $(-> $answer:ty)? $(, or $_absent:ident)?;)*) => {
+        pub(super) static TABLE: abi::FilesystemTable = {
+            let mut table = abi::FilesystemTable::HEADER;
+            table.create = Some(create);
+            table.destroy = Some(drop_boxed::<Box<dyn Filesystem>>);
+            table.capabilities = Some(capabilities);
+            $(table.$name = Some($name);)*
+            table
+        };
+
+        entries! {
+            fs: &Box<dyn Filesystem>, call;
+
+            $(fn $name($($argument: raw_type!($kind), $($count: usize,)?)* $(out: <$answer as Answer>::Out)?) {
+                $(take!($argument $($count)?: $kind);)*
+                let work = || fs.$name(call $(, $argument)*);
+                $(let work = || <$answer>::give(out, work);)?
+                work()
+            })*
+        }
+    };
+}
+
+filesystem_entries!(export);
+
+/// What an entry gives back through its last argument.
+trait Answer: Sized {
+    type Out;
+
+    /// # Safety
+    ///
+    /// `out` is null, or valid during the call.
+    unsafe fn give(out: Self::Out, work: impl FnOnce() -> Result<Self>) -> Result<()>;
+}
+
+/// Answers that cross as one value.
+macro_rules! answers {
+    ($($answer:ty => $raw:ty: $convert:expr;)*) => {$(
+        impl Answer for $answer {
+            type Out = *mut $raw;
+
+            unsafe fn give(out: Self::Out, work: impl FnOnce() -> Result<Self>) -> Result<()> {
+                // SAFETY: the caller's promise.
+                unsafe { ffi::set(out, || work().map($convert)) }
+            }
+        }
+    )*};
+}
+
+answers! {
+    Box<dyn Reader> => *mut c_void: handle;
+    Box<dyn Writer> => *mut c_void: handle;
+    Region => *mut c_void: handle;
+    Capabilities => u64: |capabilities| capabilities.bits();
+}
+
+impl Answer for Vec<u8> {
+    type Out = *const abi::TextSink;
+
+    unsafe fn give(sink: Self::Out, work: impl FnOnce() -> Result<Self>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { emit_text(sink, &work()?) }
     }
-    fn open(at: Str, out: *mut *mut c_void) {
-        ffi::set(out, || fs.open(call, path(at)?).map(handle))
-    }
-    fn list(at: Str, sink: *const abi::EntrySink) {
-        with_entries(sink, |entries| fs.list(call, path(at)?, entries))
-    }
-    fn open_writer(at: Str, options: *const abi::WriteOptions, out: *mut *mut c_void) {
-        let options = WriteOptions::from_raw(options)?;
-        ffi::set(out, || fs.open_writer(call, path(at)?, options).map(handle))
-    }
-    fn delete_file(at: Str) {
-        fs.delete_file(call, path(at)?)
-    }
-    fn create_dir(at: Str, permissions: u32) {
-        fs.create_dir(call, path(at)?, ffi::permissions_from_raw(permissions)?)
-    }
-    fn delete_dir(at: Str) {
-        fs.delete_dir(call, path(at)?)
-    }
-    fn rename(from: Str, to: Str, flags: u32) {
-        fs.rename(call, path(from)?, path(to)?, existing(flags)?)
-    }
-    fn stat_link(at: Str, out: *mut abi::Metadata) {
-        give_metadata(out, fs.stat_link(call, path(at)?))
-    }
-    fn read_link(at: Str, sink: *const abi::TextSink) {
-        emit_text(sink, &fs.read_link(call, path(at)?)?)
-    }
-    fn create_link(at: Str, target: Str) {
-        fs.create_link(call, path(at)?, path(target)?)
-    }
-    fn set_metadata(at: Str, metadata: *const abi::Metadata) {
-        let mut metadata = ffi::read(metadata)?;
-        // Only the mode and the time count, so the rest need not be valid.
-        (metadata.kind, metadata.version_len) = (metadata.kind.max(abi::KIND_FILE), 0);
-        fs.set_metadata(call, path(at)?, &Metadata::from_raw(metadata)?)
-    }
-    fn sync_dir(at: Str) {
-        fs.sync_dir(call, path(at)?)
-    }
-    fn map(at: Str, out: *mut *mut c_void) {
-        ffi::set(out, || fs.map(call, path(at)?).map(handle))
-    }
-    fn copy(from: Str, to: Str, flags: u32) {
-        fs.copy(call, path(from)?, path(to)?, durability(flags)?)
-    }
-    fn move_path(from: Str, to: Str) {
-        fs.move_path(call, path(from)?, path(to)?)
-    }
-    fn create_dirs(at: Str) {
-        fs.create_dirs(call, path(at)?)
-    }
-    fn delete_tree(at: Str, failed: *const abi::FailureSink) {
-        fs.delete_tree(call, path(at)?, &mut failures(failed)?)
-    }
-    fn delete_many(paths: *const Str, count: usize, failed: *const abi::FailureSink) {
-        let paths = ffi::slice(paths, count)?.iter().map(|at| path(*at));
-        fs.delete_many(call, &paths.collect::<Result<Vec<_>>>()?, &mut failures(failed)?)
-    }
-    fn walk(at: Str, sink: *const abi::EntrySink, failed: *const abi::FailureSink) {
-        with_entries(sink, |entries| fs.walk(call, path(at)?, entries, &mut failures(failed)?))
-    }
-    fn glob(pattern: Str, sink: *const abi::EntrySink) {
-        with_entries(sink, |entries| fs.glob(call, path(pattern)?, entries))
-    }
-    fn flush_caches() {
-        fs.flush_caches(call)
-    }
-    fn counters(sink: *const abi::CounterSink) {
-        emit_counters(sink, |counters| fs.counters(call, counters))
-    }
-    fn delete_version(at: Str, expected: *const abi::Metadata) {
-        fs.delete_version(call, path(at)?, &Metadata::from_raw(ffi::read(expected)?)?)
-    }
-    fn copy_version(from: Str, to: Str, source: *const abi::Metadata, flags: u32, out: *mut abi::Metadata) {
-        let source = Metadata::from_raw(ffi::read(source)?)?;
-        give_metadata(out, fs.copy_version(call, path(from)?, path(to)?, &source, existing(flags)?))
+}
+
+impl Answer for Metadata {
+    type Out = *mut abi::Metadata;
+
+    #[inline(always)]
+    unsafe fn give(out: Self::Out, work: impl FnOnce() -> Result<Self>) -> Result<()> {
+        match work() {
+            // SAFETY: the caller's promise, and it starts with its size.
+            Ok(ref metadata) => unsafe {
+                let is_usable = !out.is_null() && out.is_aligned();
+                if is_usable && out.cast::<usize>().read() == size_of::<abi::Metadata>() {
+                    out.write(metadata.by_fields().0);
+                    return Ok(());
+                }
+                ffi::write(out, &metadata.0)
+            },
+            Err(error) => Err(error),
+        }
     }
 }
 
@@ -148,37 +151,26 @@ unsafe fn path<'a>(text: Str) -> Result<Path<'a>> {
     unsafe { ffi::bytes(text) }.map(Path::new)
 }
 
-#[inline(always)]
-unsafe fn give_metadata(out: *mut abi::Metadata, result: Result<Metadata>) -> Result<()> {
-    match result {
-        // SAFETY: `out` is valid during the call, and starts with its size.
-        Ok(ref metadata) => unsafe {
-            let is_usable = !out.is_null() && out.is_aligned();
-            if is_usable && out.cast::<usize>().read() == size_of::<abi::Metadata>() {
-                out.write(metadata.by_fields().0);
-                return Ok(());
-            }
-            ffi::write(out, &metadata.0)
-        },
-        Err(error) => Err(error),
-    }
+fn mode_and_time(mut raw: abi::Metadata) -> Result<Metadata> {
+    (raw.kind, raw.version_len) = (raw.kind.max(abi::KIND_FILE), 0);
+    Metadata::from_raw(raw)
 }
 
-unsafe fn with_entries(
+/// Also says whether only the kinds are wanted.
+unsafe fn entry_receiver(
     sink: *const abi::EntrySink,
-    body: impl FnOnce(&mut Entries) -> Result<()>,
-) -> Result<()> {
+) -> Result<(impl FnMut(Path, &Metadata) -> Result<()>, bool)> {
     // SAFETY: the sink is valid during the call.
     let sink = unsafe { ffi::read(sink) }?;
     let emit = required(sink.emit)?;
     // SAFETY: as above; `Entries` is not `Send`, so this runs on the calling thread.
-    let mut receive = |name: Path, metadata: &Metadata| unsafe {
+    let receive = move |name: Path, metadata: &Metadata| unsafe {
         sunk(emit(sink.context, Str::new(name.as_bytes()), &metadata.0))
     };
-    body(&mut Entries::new(&mut receive).with_kind_only(sink.flags & abi::ENTRIES_KIND_ONLY != 0))
+    Ok((receive, sink.flags & abi::ENTRIES_KIND_ONLY != 0))
 }
 
-unsafe fn failures(sink: *const abi::FailureSink) -> Result<impl FnMut(Path, Error) -> Result<()>> {
+unsafe fn failure_receiver(sink: *const abi::FailureSink) -> Result<impl FnMut(Path, Error) -> Result<()>> {
     // SAFETY: the sink is valid during the call.
     let sink = unsafe { ffi::read(sink) }?;
     let emit = required(sink.emit)?;

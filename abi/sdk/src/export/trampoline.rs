@@ -1,6 +1,6 @@
 //! The one wrapper that every entry goes through.
 
-use crate::{Call, Code, Counters, Error, Observer, Result, ffi};
+use crate::{Call, Code, Error, Observer, Result, ffi};
 use plugdock_abi as abi;
 use std::any::Any;
 use std::ffi::c_void;
@@ -118,17 +118,17 @@ pub(super) unsafe fn emit_text(sink: *const abi::TextSink, text: &[u8]) -> Resul
     }
 }
 
-/// Hands what `list` emits to a counter sink.
-pub(super) unsafe fn emit_counters(
+/// # Safety
+///
+/// The sink is valid for as long as the result is used.
+pub(super) unsafe fn counter_receiver(
     sink: *const abi::CounterSink,
-    list: impl FnOnce(&mut Counters) -> Result<()>,
-) -> Result<()> {
-    // SAFETY: the sink is valid during the call.
-    unsafe {
-        let sink = ffi::read(sink)?;
-        let emit = required(sink.emit)?;
-        list(&mut |name, value| sunk(emit(sink.context, abi::Str::new(name.as_bytes()), value)))
-    }
+) -> Result<impl FnMut(&str, u64) -> Result<()>> {
+    // SAFETY: the caller's promise.
+    let sink = unsafe { ffi::read(sink) }?;
+    let emit = required(sink.emit)?;
+    // SAFETY: as above.
+    Ok(move |name: &str, value| sunk(unsafe { emit(sink.context, abi::Str::new(name.as_bytes()), value) }))
 }
 
 pub(super) fn required<F>(callback: Option<F>) -> Result<F> {
@@ -138,7 +138,7 @@ pub(super) fn required<F>(callback: Option<F>) -> Result<F> {
 /// Declares a table's fallible entries. Each body runs inside [`guarded`], with `$this` bound to the
 /// `$target` behind the entry's handle.
 macro_rules! entries {
-    ($this:ident: $target:ty, $call:ident; $(fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
+    ($this:ident: $target:ty, $call:ident; $(fn $name:ident($($argument:ident: $type:ty),* $(,)?) $body:block)*) => {$(
         #[allow(clippy::borrowed_box)]
         unsafe extern "C" fn $name(
             handle: *mut std::ffi::c_void,

@@ -1,7 +1,8 @@
 //! A [`Device`] over the device table.
 
 use super::sink::Sink;
-use super::{Handle, KeptAlive, Tables, call_entry, entry, invoke, or_nothing_to_do};
+use super::{Handle, KeptAlive, Tables, call_entry, entry, invoke};
+use crate::entries::absent;
 use crate::export::drop_boxed;
 use crate::*;
 use abi::{Growable, Str};
@@ -127,6 +128,7 @@ pub(crate) unsafe fn returning_tensor(
     })
 }
 
+#[deny(clippy::missing_trait_methods)]
 impl Device for Foreign {
     fn allocate(&self, call: &Call, spec: TensorSpec) -> Result<Tensor> {
         call_for_tensor!(self.allocate(call, &spec.to_raw()))
@@ -155,7 +157,7 @@ impl Device for Foreign {
 
     fn list_ops(&self, call: &Call, ops: &mut OpList) -> Result<()> {
         let sink = Sink::new(ops);
-        let result = or_nothing_to_do(call!(self.list_ops(call, &sink.raw())));
+        let result = absent::nothing_to_do(call!(self.list_ops(call, &sink.raw())));
         sink.finish(result).map(drop)
     }
 
@@ -170,7 +172,7 @@ impl Device for Foreign {
     }
 
     fn wait(&self, call: &Call, tensor: Option<&Tensor>) -> Result<()> {
-        or_nothing_to_do(call!(self.wait(call, tensor.map_or(ptr::null(), Tensor::as_raw))))
+        absent::nothing_to_do(call!(self.wait(call, tensor.map_or(ptr::null(), Tensor::as_raw))))
     }
 
     fn memory_stats(&self, call: &Call) -> Result<MemoryStats> {
@@ -231,13 +233,13 @@ impl Device for Foreign {
 
     fn shall_pin(&self, call: &Call, op: &str) -> Result<bool> {
         let (op, mut pin) = (Str::new(op.as_bytes()), 0);
-        or_nothing_to_do(call!(self.shall_pin(call, op, &mut pin)))?;
+        absent::nothing_to_do(call!(self.shall_pin(call, op, &mut pin)))?;
         Ok(pin != 0)
     }
 
     fn counters(&self, call: &Call, counters: &mut Counters) -> Result<()> {
         let sink = Sink::new(counters);
-        let result = or_nothing_to_do(call!(self.counters(call, &sink.raw())));
+        let result = absent::nothing_to_do(call!(self.counters(call, &sink.raw())));
         sink.finish(result).map(drop)
     }
 

@@ -2,7 +2,8 @@
 
 use super::filesystem::Instance;
 use super::sink::Sink;
-use super::{Handle, call_entry, entry, or_nothing_to_do};
+use super::{Handle, call_entry, entry};
+use crate::entries::absent;
 use crate::export::within;
 use crate::*;
 use abi::{Growable, Str};
@@ -25,6 +26,7 @@ impl ForeignReader {
     }
 }
 
+#[deny(clippy::missing_trait_methods)]
 impl Reader for ForeignReader {
     #[inline(always)]
     fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
@@ -68,7 +70,7 @@ impl Reader for ForeignReader {
     fn properties(&self, call: &Call, properties: &mut Properties) -> Result<()> {
         let sink = Sink::new(properties);
         let result = call_entry!(self.instance.reader, properties, self.handle, call, &sink.raw());
-        sink.finish(or_nothing_to_do(result)).map(drop)
+        sink.finish(absent::nothing_to_do(result)).map(drop)
     }
 }
 
@@ -121,6 +123,7 @@ impl ForeignWriter {
     }
 }
 
+#[deny(clippy::missing_trait_methods)]
 impl Writer for ForeignWriter {
     fn write(&mut self, call: &Call, bytes: &[u8]) -> Result<()> {
         self.step(|table, handle| call_entry!(table, write, handle, call, Str::new(bytes)))
@@ -146,13 +149,13 @@ impl Writer for ForeignWriter {
     }
 
     fn flush(&mut self, call: &Call) -> Result<()> {
-        self.step(|table, handle| or_nothing_to_do(call_entry!(table, flush, handle, call)))
+        self.step(|table, handle| absent::nothing_to_do(call_entry!(table, flush, handle, call)))
     }
 
     fn sync(&mut self, call: &Call) -> Result<()> {
         self.step(|table, handle| match call_entry!(table, sync, handle, call) {
             Err(error) if error.code() == Code::Unimplemented => {
-                or_nothing_to_do(call_entry!(table, flush, handle, call))
+                absent::nothing_to_do(call_entry!(table, flush, handle, call))
             }
             result => result,
         })

@@ -2,7 +2,8 @@
 
 use super::file::{self, ForeignReader, existing_flags, flags_of};
 use super::sink::Sink;
-use super::{Handle, KeptAlive, Tables, call_entry, or_nothing_to_do};
+use super::{Handle, KeptAlive, Tables, call_entry};
+use crate::entries::absent;
 use crate::*;
 use abi::{Growable, Str};
 use std::ffi::c_void;
@@ -91,15 +92,6 @@ fn raw(path: Path) -> Str {
     Str::new(path.as_bytes())
 }
 
-fn entry_sink<'a, 'b>(entries: &'a mut Entries<'b>) -> (u64, Sink<&'a mut Entries<'b>>) {
-    (if entries.kind_only() { abi::ENTRIES_KIND_ONLY } else { 0 }, Sink::new(entries))
-}
-
-fn with_flags(mut sink: abi::EntrySink, flags: u64) -> abi::EntrySink {
-    sink.flags = flags;
-    sink
-}
-
 impl ForeignFilesystem {
     /// The table and the instance, for calls that the trait cannot express.
     pub fn as_raw(&self) -> (&abi::FilesystemTable, *mut c_void) {
@@ -123,165 +115,112 @@ impl ForeignFilesystem {
 
     /// As [`Filesystem::open`], without the box that would cost every read a call.
     pub fn open_reader(&self, call: &Call, path: Path) -> Result<ForeignReader> {
-        let mut reader = null_mut();
-        call!(self.open(call, raw(path), &mut reader))?;
-        Ok(file::reader(self.0.clone(), Handle(reader)))
+        ForeignReader::take(&self.0, |out| call!(self.open(call, raw(path), out)))
     }
 }
 
-impl Filesystem for ForeignFilesystem {
-    fn capabilities(&self) -> Capabilities {
-        self.0.capabilities
-    }
-
-    #[inline]
-    fn stat(&self, call: &Call, path: Path) -> Result<Metadata> {
-        self.stat_or(call, path, |error| error)
-    }
-
-    fn open(&self, call: &Call, path: Path) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(self.open_reader(call, path)?))
-    }
-
-    fn list(&self, call: &Call, path: Path, entries: &mut Entries) -> Result<()> {
-        let (flags, sink) = entry_sink(entries);
-        let result = call!(self.list(call, raw(path), &with_flags(sink.raw(), flags)));
+/// Shadows each argument with its C form, and then runs the call that comes last.
+macro_rules! lending {
+    (; $call:expr) => { $call };
+    ($x:ident $count:ident: Paths, $($rest:tt)*) => {{
+        let paths: Vec<Str> = $x.iter().copied().map(raw).collect();
+        let ($x, $count) = (paths.as_ptr(), paths.len());
+        lending!($($rest)*)
+    }};
+    ($x:ident: Entries, $($rest:tt)*) => {{
+        let flags = if $x.kind_only() { abi::ENTRIES_KIND_ONLY } else { 0 };
+        let sink = Sink::new($x);
+        let $x = &mut sink.raw();
+        $x.flags = flags;
+        let result = lending!($($rest)*);
         sink.finish(result).map(drop)
-    }
+    }};
+    ($x:ident: Failures, $($rest:tt)*) => {{
+        let sink = Sink::new($x);
+        let $x = &sink.raw();
+        let result = lending!($($rest)*);
+        sink.finish(result).map(drop)
+    }};
+    ($x:ident: Counters, $($rest:tt)*) => { lending!($x: Failures, $($rest)*) };
+    ($x:ident: Version, $($rest:tt)*) => {{ let $x = &$x.0; lending!($($rest)*) }};
+    ($x:ident: ModeAndTime, $($rest:tt)*) => { lending!($x: Version, $($rest)*) };
+    ($x:ident: WriteOptions, $($rest:tt)*) => {{ let $x = &$x.to_raw(); lending!($($rest)*) }};
+    ($x:ident: Permissions, $($rest:tt)*) => {{ let $x = ffi::permissions_to_raw($x); lending!($($rest)*) }};
+    ($x:ident: OnExisting, $($rest:tt)*) => {{ let $x = existing_flags($x); lending!($($rest)*) }};
+    ($x:ident: Durability, $($rest:tt)*) => {{ let $x = flags_of($x); lending!($($rest)*) }};
+    ($x:ident: $some_path:ident, $($rest:tt)*) => {{ let $x = raw($x); lending!($($rest)*) }};
+}
 
-    fn open_writer(
-        &self,
-        call: &Call,
-        path: Path,
-        options: WriteOptions,
-    ) -> Result<Box<dyn Writer>> {
-        let (mut request, mut writer) = (abi::WriteOptions::EMPTY, null_mut());
-        request.mode = match options.mode {
-            WriteMode::Truncate => abi::WRITE_TRUNCATE,
-            WriteMode::CreateNew => abi::WRITE_CREATE_NEW,
-            WriteMode::Append => abi::WRITE_APPEND,
-            WriteMode::Replace => abi::WRITE_REPLACE,
-        };
-        request.permissions = ffi::permissions_to_raw(options.permissions);
-        request.size_hint = options.size_hint.unwrap_or(0);
-        call!(self.open_writer(call, raw(path), &request, &mut writer))?;
-        Ok(file::writer(self.0.clone(), Handle(writer)))
-    }
+macro_rules! import {
+    ($($(#[$_doc:meta])* $_verb:ident: fn $name:ident($($argument:ident $([$count:ident])?: $kind:ident),*) $(-> $answer:ty)? $(, or $absent:ident)?;)*) => {
+        #[allow(unused_parens, unused_variables)]
+        impl Filesystem for ForeignFilesystem {
+            fn capabilities(&self) -> Capabilities {
+                self.0.capabilities
+            }
 
-    fn delete_file(&self, call: &Call, path: Path) -> Result<()> {
-        call!(self.delete_file(call, raw(path)))
-    }
+            $(#[inline]
+            fn $name(&self, call: &Call $(, $argument: argument_type!($kind))*) -> Result<($($answer)?)> {
+                let result = <($($answer)?)>::take(&self.0, |out| lending! {
+                    $($argument $($count)?: $kind,)*;
+                    call!(self.$name(call $(, $argument $(, $count)?)* $(, out as <$answer as Answer>::Out)?))
+                });
+                $(let result = absent::$absent(result);)?
+                result
+            })*
+        }
+    };
+}
 
-    fn create_dir(&self, call: &Call, path: Path, permissions: Option<u32>) -> Result<()> {
-        call!(self.create_dir(call, raw(path), ffi::permissions_to_raw(permissions)))
-    }
+filesystem_entries!(import);
 
-    fn delete_dir(&self, call: &Call, path: Path) -> Result<()> {
-        call!(self.delete_dir(call, raw(path)))
-    }
+/// What an entry gives back through its last argument.
+trait Answer: Sized {
+    type Out;
 
-    fn rename(&self, call: &Call, from: Path, to: Path, existing: OnExisting) -> Result<()> {
-        call!(self.rename(call, raw(from), raw(to), existing_flags(existing)))
-    }
+    /// `ask` calls the entry, with a place for the answer.
+    fn take(instance: &Arc<Instance>, ask: impl FnOnce(Self::Out) -> Result<()>) -> Result<Self>;
+}
 
-    fn stat_link(&self, call: &Call, path: Path) -> Result<Metadata> {
-        let mut metadata = Metadata(abi::Metadata::EMPTY);
-        call!(self.stat_link(call, raw(path), &mut metadata.0))?;
-        metadata.check().map(|()| metadata)
-    }
+impl Answer for () {
+    type Out = ();
 
-    fn read_link(&self, call: &Call, path: Path) -> Result<Vec<u8>> {
-        let sink = Sink::new(Vec::<u8>::new());
-        let result = call!(self.read_link(call, raw(path), &sink.raw()));
+    fn take(_: &Arc<Instance>, ask: impl FnOnce(()) -> Result<()>) -> Result<()> {
+        ask(())
+    }
+}
+
+/// Answers that cross as one value, which starts as given.
+macro_rules! answers {
+    ($($answer:ty => $raw:ty = $empty:expr, |$instance:pat_param, $value:ident| $convert:expr;)*) => {$(
+        impl Answer for $answer {
+            type Out = *mut $raw;
+
+            #[inline]
+            fn take($instance: &Arc<Instance>, ask: impl FnOnce(Self::Out) -> Result<()>) -> Result<Self> {
+                let mut $value = $empty;
+                ask(&mut $value)?;
+                $convert
+            }
+        }
+    )*};
+}
+
+answers! {
+    ForeignReader => *mut c_void = null_mut(), |fs, raw| Ok(file::reader(fs.clone(), Handle(raw)));
+    Box<dyn Reader> => *mut c_void = null_mut(), |fs, raw| Ok(Box::new(file::reader(fs.clone(), Handle(raw))));
+    Box<dyn Writer> => *mut c_void = null_mut(), |fs, raw| Ok(file::writer(fs.clone(), Handle(raw)));
+    Region => *mut c_void = null_mut(), |fs, raw| file::region(fs.clone(), Handle(raw));
+    Metadata => abi::Metadata = abi::Metadata::EMPTY, |_, raw| Metadata::from_raw(raw);
+    Capabilities => u64 = 0, |_, bits| Ok(Capabilities::from_bits_retain(bits));
+}
+
+impl Answer for Vec<u8> {
+    type Out = *const abi::TextSink;
+
+    fn take(_: &Arc<Instance>, ask: impl FnOnce(Self::Out) -> Result<()>) -> Result<Self> {
+        let sink = Sink::new(Self::new());
+        let result = ask(&sink.raw());
         sink.finish(result)
-    }
-
-    fn create_link(&self, call: &Call, path: Path, target: Path) -> Result<()> {
-        call!(self.create_link(call, raw(path), raw(target)))
-    }
-
-    fn set_metadata(&self, call: &Call, path: Path, metadata: &Metadata) -> Result<()> {
-        call!(self.set_metadata(call, raw(path), &metadata.0))
-    }
-
-    fn sync_dir(&self, call: &Call, path: Path) -> Result<()> {
-        or_nothing_to_do(call!(self.sync_dir(call, raw(path))))
-    }
-
-    fn map(&self, call: &Call, path: Path) -> Result<Region> {
-        let mut region = null_mut();
-        call!(self.map(call, raw(path), &mut region))?;
-        file::region(self.0.clone(), Handle(region))
-    }
-
-    fn copy(&self, call: &Call, from: Path, to: Path, durability: Durability) -> Result<()> {
-        call!(self.copy(call, raw(from), raw(to), flags_of(durability)))
-    }
-
-    fn move_path(&self, call: &Call, from: Path, to: Path) -> Result<()> {
-        call!(self.move_path(call, raw(from), raw(to)))
-    }
-
-    fn create_dirs(&self, call: &Call, path: Path) -> Result<()> {
-        call!(self.create_dirs(call, raw(path)))
-    }
-
-    fn delete_tree(&self, call: &Call, path: Path, failures: &mut Failures) -> Result<()> {
-        let failed = Sink::new(failures);
-        let result = call!(self.delete_tree(call, raw(path), &failed.raw()));
-        failed.finish(result).map(drop)
-    }
-
-    fn delete_many(&self, call: &Call, paths: &[Path], failures: &mut Failures) -> Result<()> {
-        let paths: Vec<Str> = paths.iter().copied().map(raw).collect();
-        let failed = Sink::new(failures);
-        let result = call!(self.delete_many(call, paths.as_ptr(), paths.len(), &failed.raw()));
-        failed.finish(result).map(drop)
-    }
-
-    fn walk(
-        &self,
-        call: &Call,
-        path: Path,
-        entries: &mut Entries,
-        failures: &mut Failures,
-    ) -> Result<()> {
-        let ((flags, sink), failed) = (entry_sink(entries), Sink::new(failures));
-        let result =
-            call!(self.walk(call, raw(path), &with_flags(sink.raw(), flags), &failed.raw()));
-        sink.finish(failed.finish(result).map(drop)).map(drop)
-    }
-
-    fn glob(&self, call: &Call, pattern: Path, entries: &mut Entries) -> Result<()> {
-        let (flags, sink) = entry_sink(entries);
-        let result = call!(self.glob(call, raw(pattern), &with_flags(sink.raw(), flags)));
-        sink.finish(result).map(drop)
-    }
-
-    fn flush_caches(&self, call: &Call) -> Result<()> {
-        or_nothing_to_do(call!(self.flush_caches(call)))
-    }
-
-    fn counters(&self, call: &Call, counters: &mut Counters) -> Result<()> {
-        let sink = Sink::new(counters);
-        let result = or_nothing_to_do(call!(self.counters(call, &sink.raw())));
-        sink.finish(result).map(drop)
-    }
-
-    fn delete_version(&self, call: &Call, path: Path, expected: &Metadata) -> Result<()> {
-        call!(self.delete_version(call, raw(path), &expected.0))
-    }
-
-    fn copy_version(
-        &self,
-        call: &Call,
-        from: Path,
-        to: Path,
-        source: &Metadata,
-        existing: OnExisting,
-    ) -> Result<Metadata> {
-        let (flags, mut copy) = (existing_flags(existing), abi::Metadata::EMPTY);
-        call!(self.copy_version(call, raw(from), raw(to), &source.0, flags, &mut copy))?;
-        Metadata::from_raw(copy)
     }
 }

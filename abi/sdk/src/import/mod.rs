@@ -72,8 +72,3 @@ fn no_fallback(error: crate::Error) -> crate::Error {
         _ => error,
     }
 }
-
-/// For an entry whose absence means that there is nothing to do.
-fn or_nothing_to_do(result: Result<()>) -> Result<()> {
-    result.or_else(|error| if error.code() == Code::Unimplemented { Ok(()) } else { Err(error) })
-}

@@ -154,6 +154,7 @@ impl AsMut<[u8]> for Unshared {
     }
 }
 
+#[deny(clippy::missing_trait_methods)]
 impl Device for Checked {
     fn allocate(&self, call: &Call, spec: TensorSpec) -> Result<Tensor> {
         self.returning(call, format_args!("allocate {spec}"), Some(spec), |device| {

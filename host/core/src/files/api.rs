@@ -76,7 +76,7 @@ impl Files {
     fn at<T>(&self, uri: impl AsUri, operation: impl FnOnce(Location) -> Result<T>) -> Result<T> {
         let call = self.call();
         let (mount, path) = Mount::resolve(&self.host, &call, &uri)?;
-        operation(mount.at(&call, path))
+        operation(mount.locate(&call, path)?)
     }
 
     fn between(
@@ -87,7 +87,7 @@ impl Files {
     ) -> Result<()> {
         self.at(from, |source| {
             let (mount, path) = Mount::resolve(&self.host, source.call, &to)?;
-            operation(source, mount.at(source.call, path))
+            operation(source, mount.locate(source.call, path)?)
         })
     }
 
@@ -104,9 +104,9 @@ impl Files {
             .map(<[u8]>::to_vec)
     }
 
-    /// What the filesystem that serves `uri` can do.
+    /// What can be done at `uri` and below it.
     pub fn capabilities(&self, uri: impl AsUri) -> Result<Capabilities> {
-        self.at(uri, |path| Ok(path.mount.capabilities))
+        self.at(uri, |path| Ok(path.capabilities))
     }
 
     /// Describes a file or a directory.
@@ -162,7 +162,7 @@ impl Files {
     ) -> Result<FileWriter> {
         let call = self.call();
         let (mount, path) = Mount::resolve(&self.host, &call, &uri)?;
-        let file = mount.at(&call, path);
+        let file = mount.locate(&call, path)?;
         file.check_hides_nothing()?;
         let writer = file.open_writer(options.into())?;
         Ok(FileWriter {
@@ -291,9 +291,11 @@ impl Files {
             .iter()
             .map(|uri| Mount::resolve(&self.host, &call, uri))
             .collect::<Result<Vec<_>>>()?;
-        for batch in resolved.chunk_by(|(a, _), (b, _)| Arc::ptr_eq(a, b)) {
-            let paths: Vec<_> = batch.iter().map(|(_, path)| Path::new(path)).collect();
-            batch[0].0.at(&call, "").delete_many(&paths, &mut |_, error| tally.add(error))?;
+        let files = resolved.iter().map(|(mount, path)| mount.locate(&call, path));
+        let files = files.collect::<Result<Vec<_>>>()?;
+        for batch in files.chunk_by(|a, b| a.shares_mount(*b) && a.capabilities == b.capabilities) {
+            let paths: Vec<_> = batch.iter().map(|file| file.path).collect();
+            batch[0].sibling("").delete_many(&paths, &mut |_, error| tally.add(error))?;
         }
         tally.finish(format_args!("delete all {} files", uris.len()))
     }

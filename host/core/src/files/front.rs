@@ -5,8 +5,8 @@ use super::reader::NamedReader;
 use super::tally::Tally;
 use super::{Mount, Uri};
 use crate::scope::{Nesting, Scope};
-use crate::{Code, Durability, Host, Metadata, OnExisting, Region, Result, WriteOptions};
-use plugdock_sdk::{Call, Capabilities, Entries, Failures, Filesystem, Path, Reader, Writer};
+use crate::Host;
+use plugdock_sdk::*;
 use std::sync::Arc;
 
 pub(crate) enum Front {
@@ -25,7 +25,7 @@ impl Front {
     ) -> Result<T> {
         let (_nesting, bytes) = (Nesting::enter()?, path.as_bytes());
         let (mount, path) = self.resolve(call, &bytes)?;
-        operation(mount.at(call, path))
+        operation(mount.locate(call, path)?)
     }
 
     fn between<T>(
@@ -38,7 +38,7 @@ impl Front {
         self.at(call, from, |source| {
             let bytes = to.as_bytes();
             let (mount, path) = self.resolve(call, &bytes)?;
-            operation(source, mount.at(call, path))
+            operation(source, mount.locate(call, path)?)
         })
     }
 
@@ -71,12 +71,26 @@ impl Front {
     }
 }
 
-impl Filesystem for Front {
-    /// They depend on the path, so a caller learns them by trying.
-    fn capabilities(&self) -> Capabilities {
-        Capabilities::empty()
-    }
+macro_rules! require {
+    ($($(#[$_doc:meta])* $_verb:ident: fn $name:ident($($argument:ident $([$_count:ident])?: $kind:ident),*) $(-> $answer:ty)? $(, or $_absent:ident)?;)*) => {
+        /// `Filesystem` with no defaults, so that an entry cannot be forgotten.
+        #[allow(unused_parens)]
+        trait EveryEntry {
+            $(fn $name(&self, call: &Call $(, $argument: argument_type!($kind))*) -> Result<($($answer)?)>;)*
+        }
 
+        #[allow(unused_parens)]
+        impl Filesystem for Front {
+            $(fn $name(&self, call: &Call $(, $argument: argument_type!($kind))*) -> Result<($($answer)?)> {
+                EveryEntry::$name(self, call $(, $argument)*)
+            })*
+        }
+    };
+}
+
+filesystem_entries!(require);
+
+impl EveryEntry for Front {
     fn stat(&self, call: &Call, path: Path) -> Result<Metadata> {
         self.at(call, path, |path| path.stat())
     }
@@ -213,6 +227,15 @@ impl Filesystem for Front {
                 pattern.glob(entries)
             }
         })
+    }
+
+    /// These two name no path, and so no instance.
+    fn flush_caches(&self, _: &Call) -> Result<()> {
+        Ok(())
+    }
+
+    fn counters(&self, _: &Call, _: &mut Counters) -> Result<()> {
+        Ok(())
     }
 
     fn delete_version(&self, call: &Call, path: Path, expected: &Metadata) -> Result<()> {

@@ -12,6 +12,7 @@ pub(super) struct Location<'a> {
     pub(super) mount: &'a Mount,
     pub(super) call: &'a Call<'a>,
     pub(super) path: Path<'a>,
+    pub(super) capabilities: Capabilities,
 }
 
 impl fmt::Display for Location<'_> {
@@ -37,7 +38,7 @@ impl<'a> Location<'a> {
     where
         'a: 'b,
     {
-        self.mount.at(self.call, path)
+        Location { path: Path::new(path), ..self }
     }
 
     /// The same path during another call.
@@ -64,12 +65,12 @@ impl<'a> Location<'a> {
     }
 
     pub(super) fn can(self, capabilities: Capabilities) -> bool {
-        self.mount.capabilities.contains(capabilities)
+        self.capabilities.contains(capabilities)
     }
 
     /// Whether paths are only keys, as in an object store. Each slash then counts, even beside another or at the end.
     pub(super) fn has_keys(self) -> bool {
-        !self.mount.capabilities.intersects(Capabilities::DIRECTORIES | Capabilities::LINK)
+        !self.capabilities.intersects(Capabilities::DIRECTORIES | Capabilities::LINK)
     }
 
     pub(super) fn shares_mount(self, other: Self) -> bool {

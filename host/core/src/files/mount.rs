@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub(crate) struct Mount {
     pub(super) fs: import::ForeignFilesystem,
     pub(super) scope: Arc<Scope>,
-    pub(super) capabilities: Capabilities,
+    capabilities: Capabilities,
     /// Whether its paths are local ones: relative to the working directory, and with no authority.
     pub(super) is_local: bool,
 }
@@ -53,12 +53,23 @@ impl Mount {
         Ok(mount)
     }
 
+    /// For a call that does not depend on the capabilities.
     pub(super) fn at<'a>(
         &'a self,
         call: &'a Call<'a>,
         path: &'a (impl AsRef<[u8]> + ?Sized),
     ) -> Location<'a> {
-        Location { mount: self, call, path: Path::new(path) }
+        Location { mount: self, call, path: Path::new(path), capabilities: self.capabilities }
+    }
+
+    /// A path, with what can be done there.
+    #[inline]
+    pub(super) fn locate<'a>(
+        &'a self,
+        call: &'a Call<'a>,
+        path: &'a (impl AsRef<[u8]> + ?Sized),
+    ) -> Result<Location<'a>> {
+        Ok(self.at(call, path))
     }
 
     /// As `resolve`, for the usual case: a path that needs no change, in an instance that has been used before.

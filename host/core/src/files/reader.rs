@@ -23,6 +23,7 @@ impl NamedReader {
     }
 }
 
+#[deny(clippy::missing_trait_methods)]
 impl Reader for NamedReader {
     #[inline(always)]
     fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {

@@ -104,7 +104,7 @@ impl Drop for Unfinished {
     fn drop(&mut self) {
         if let Some(mount) = self.mount.as_ref().filter(|_| self.owner.is_current())
             && let Err(error) =
-                mount.at(&Call::new(), &self.path).delete_file().unless(Code::NotFound)
+                mount.locate(&Call::new(), &self.path).and_then(Location::delete_file).unless(Code::NotFound)
         {
             tracing::warn!("an unfinished file is left behind: {error}");
         }
@@ -131,7 +131,7 @@ impl Writer for Staged {
         let Self { writer, temporary, target } = *self;
         writer.commit(call, durability)?;
         let mount = temporary.mount.clone().ok_or(Code::Internal)?;
-        let target = mount.at(call, &target);
+        let target = mount.locate(call, &target)?;
         target.sibling(&temporary.path).rename(target, OnExisting::Replace)?;
         temporary.keep();
         if durability == Durability::Durable { target.sync_parent() } else { Ok(()) }

@@ -186,6 +186,7 @@ fn known_id(
 
 struct Shared(Arc<ForwardedDevice>);
 
+#[deny(clippy::missing_trait_methods)]
 impl Device for Shared {
     fn allocate(&self, call: &Call, spec: TensorSpec) -> Result<Tensor> {
         let opened = self.0.opened(call)?;

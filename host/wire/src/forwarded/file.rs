@@ -142,6 +142,7 @@ impl ForwardedReader {
     }
 }
 
+#[deny(clippy::missing_trait_methods)]
 impl Reader for ForwardedReader {
     fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
         let (opened, mut filled) = (self.opened(call)?, 0);
@@ -203,6 +204,7 @@ impl ForwardedWriter {
     }
 }
 
+#[deny(clippy::missing_trait_methods)]
 impl Writer for ForwardedWriter {
     fn write(&mut self, call: &Call, bytes: &[u8]) -> Result<()> {
         let request = self.0.request(Verb::Write)?;

@@ -48,63 +48,36 @@ impl Channel {
 impl ForwardedFilesystem {
     /// With `is_local`, its paths are this machine's.
     pub(crate) fn start(call: &Call, source: Arc<Source<Channel>>, is_local: bool) -> Result<Self> {
-        let started = source(call)?
-            .ask_file(call, FileCall { verb: Verb::Start.into(), ..FileCall::default() })?;
-        Ok(Self { source, capabilities: Capabilities::from_bits_retain(started.number), is_local })
+        let request = FileCall { verb: Verb::Start.into(), ..FileCall::default() };
+        let capabilities = Answer::fetch(&source, call, request, Receivers::default())?;
+        Ok(Self { source, capabilities, is_local })
     }
 
-    fn request(&self, verb: Verb, paths: &[Path]) -> FileCall {
-        // What these give back is made from the path that they were given.
-        let is_echoed = matches!(verb, Verb::Glob | Verb::DeleteMany);
-        let send = |path: &Path| match self.is_local && !is_echoed {
+    /// With `is_echoed`, what comes back is made from the path, so that it must stay as it is.
+    fn add_path(&self, request: &mut FileCall, path: Path, is_echoed: bool) {
+        if self.is_local && !path.as_bytes().starts_with(b"/") && request.directory.is_empty() {
+            request.directory = local_paths::working_directory();
+        }
+        request.paths.push(match self.is_local && !is_echoed {
             true => local_paths::as_seen_from_outside(path.as_bytes()),
             false => path.as_bytes().into(),
-        };
-        let makes_files = matches!(
-            verb,
-            Verb::OpenWriter
-                | Verb::CreateDir
-                | Verb::CreateDirs
-                | Verb::Copy
-                | Verb::CopyVersion
-                | Verb::MovePath
-        );
-        let is_relative =
-            self.is_local && paths.iter().any(|path| !path.as_bytes().starts_with(b"/"));
-        FileCall {
-            verb: verb.into(),
-            paths: paths.iter().map(send).collect(),
-            directory: if is_relative { local_paths::working_directory() } else { Vec::new() },
-            umask: (self.is_local && makes_files).then(local_paths::umask).flatten(),
-            ..FileCall::default()
-        }
+        });
     }
+}
 
-    fn ask(&self, call: &Call, request: FileCall) -> Result<FileAnswer> {
-        (self.source)(call)?.ask_file(call, request)
-    }
+/// Whoever gets what a call emits.
+#[derive(Default)]
+struct Receivers<'a, 'e, 'f, 'c> {
+    entries: Option<&'a mut Entries<'e>>,
+    failures: Option<&'a mut Failures<'f>>,
+    counters: Option<&'a mut Counters<'c>>,
+}
 
-    fn order(&self, call: &Call, verb: Verb, paths: &[Path]) -> Result<()> {
-        self.ask(call, self.request(verb, paths)).map(drop)
-    }
-
-    fn describe(&self, call: &Call, request: FileCall) -> Result<Metadata> {
-        let channel = (self.source)(call)?;
-        channel.checked(channel.ask_file(call, request)?.metadata.as_ref())
-    }
-
-    fn stream(
-        &self,
-        call: &Call,
-        mut request: FileCall,
-        mut entries: Option<&mut Entries>,
-        mut failures: Option<&mut Failures>,
-    ) -> Result<()> {
-        let channel = (self.source)(call)?;
-        request.flag = entries.as_ref().is_some_and(|entries| entries.kind_only());
+impl Receivers<'_, '_, '_, '_> {
+    fn ask(&mut self, channel: &Channel, call: &Call, request: FileCall) -> Result<FileAnswer> {
         let mut receive = |batch: proto::Batch| {
             batch.items.into_iter().try_for_each(|item| {
-                match (item.outcome, &mut entries, &mut failures) {
+                match (item.outcome, &mut self.entries, &mut self.failures) {
                     (Some(item::Outcome::Metadata(metadata)), Some(entries), _) => {
                         entries.emit(item.path, &channel.checked(Some(&metadata))?)
                     }
@@ -115,158 +88,104 @@ impl ForwardedFilesystem {
                 }
             })
         };
-        let mut turn = channel.turn(call)?;
-        channel.ask_file_on(&mut turn, request, Extra::Batches(&mut receive)).map(drop)
+        let answer =
+            channel.ask_file_on(&mut channel.turn(call)?, request, Extra::Batches(&mut receive))?;
+        if let Some(counters) = &mut self.counters {
+            answer.counters.iter().try_for_each(|counter| counters(&counter.name, counter.value))?;
+        }
+        Ok(answer)
     }
 }
 
-impl Filesystem for ForwardedFilesystem {
-    fn capabilities(&self) -> Capabilities {
-        self.capabilities
-    }
+/// Puts an argument in the request, or among the receivers.
+macro_rules! put {
+    ($x:ident: Path, $fs:ident, $request:ident, $to:ident) => { $fs.add_path(&mut $request, $x, false) };
+    ($x:ident: NewPath, $fs:ident, $request:ident, $to:ident) => {{
+        $request.umask = $fs.is_local.then(local_paths::umask).flatten();
+        $fs.add_path(&mut $request, $x, false)
+    }};
+    ($x:ident: Pattern, $fs:ident, $request:ident, $to:ident) => { $fs.add_path(&mut $request, $x, true) };
+    ($x:ident: Paths, $fs:ident, $request:ident, $to:ident) => {
+        $x.iter().for_each(|path| $fs.add_path(&mut $request, *path, true))
+    };
+    ($x:ident: LinkText, $fs:ident, $request:ident, $to:ident) => { $request.paths.push($x.as_bytes().into()) };
+    ($x:ident: Version, $fs:ident, $request:ident, $to:ident) => { $request.metadata = Some($x.into()) };
+    ($x:ident: ModeAndTime, $fs:ident, $request:ident, $to:ident) => { $request.metadata = Some($x.into()) };
+    ($x:ident: Permissions, $fs:ident, $request:ident, $to:ident) => { $request.permissions = $x };
+    ($x:ident: WriteOptions, $fs:ident, $request:ident, $to:ident) => {{
+        $request.mode = MODES.iter().find(|(known, _)| *known == $x.mode).map_or(0, |(_, raw)| *raw);
+        ($request.permissions, $request.size_hint) = ($x.permissions, $x.size_hint);
+    }};
+    ($x:ident: OnExisting, $fs:ident, $request:ident, $to:ident) => { $request.flag = $x == OnExisting::Fail };
+    ($x:ident: Durability, $fs:ident, $request:ident, $to:ident) => { $request.flag = $x == Durability::Durable };
+    ($x:ident: Entries, $fs:ident, $request:ident, $to:ident) => { ($request.flag, $to.entries) = ($x.kind_only(), Some($x)) };
+    ($x:ident: Failures, $fs:ident, $request:ident, $to:ident) => { $to.failures = Some($x) };
+    ($x:ident: Counters, $fs:ident, $request:ident, $to:ident) => { $to.counters = Some($x) };
+}
 
-    fn stat(&self, call: &Call, path: Path) -> Result<Metadata> {
-        self.describe(call, self.request(Verb::Stat, &[path]))
-    }
+macro_rules! forward {
+    ($($(#[$_doc:meta])* $verb:ident: fn $name:ident($($argument:ident $([$_count:ident])?: $kind:ident),*) $(-> $answer:ty)? $(, or $_absent:ident)?;)*) => {
+        #[allow(unused_parens, unused_mut)]
+        impl Filesystem for ForwardedFilesystem {
+            fn capabilities(&self) -> Capabilities {
+                self.capabilities
+            }
 
-    fn open(&self, call: &Call, path: Path) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(ForwardedReader::open(
-            call,
-            self.source.clone(),
-            self.request(Verb::Open, &[path]),
-        )?))
-    }
+            $(fn $name(&self, call: &Call $(, $argument: argument_type!($kind))*) -> Result<($($answer)?)> {
+                let mut request = FileCall { verb: Verb::$verb.into(), ..FileCall::default() };
+                let mut receivers = Receivers::default();
+                $(put!($argument: $kind, self, request, receivers);)*
+                Answer::fetch(&self.source, call, request, receivers)
+            })*
+        }
+    };
+}
 
-    fn list(&self, call: &Call, path: Path, entries: &mut Entries) -> Result<()> {
-        self.stream(call, self.request(Verb::List, &[path]), Some(entries), None)
-    }
+filesystem_entries!(forward);
 
-    fn open_writer(
-        &self,
-        call: &Call,
-        path: Path,
-        options: WriteOptions,
-    ) -> Result<Box<dyn Writer>> {
-        let WriteOptions { mode, permissions, size_hint, .. } = options;
-        let mode = MODES.iter().find(|(known, _)| *known == mode).map_or(0, |(_, raw)| *raw);
-        let request =
-            FileCall { mode, permissions, size_hint, ..self.request(Verb::OpenWriter, &[path]) };
-        Ok(Box::new(ForwardedWriter::open(call, &(self.source)(call)?, request)?))
-    }
+/// What an entry gives, and how to get it from the other side.
+trait Answer: Sized {
+    fn fetch(source: &Arc<Source<Channel>>, call: &Call, request: FileCall, receivers: Receivers) -> Result<Self>;
+}
 
-    fn delete_file(&self, call: &Call, path: Path) -> Result<()> {
-        self.order(call, Verb::DeleteFile, &[path])
-    }
+macro_rules! answers {
+    ($(|$source:ident, $call:ident, $request:pat_param, $to:pat_param| -> $answer:ty $body:block)*) => {$(
+        impl Answer for $answer {
+            fn fetch($source: &Arc<Source<Channel>>, $call: &Call, $request: FileCall, $to: Receivers) -> Result<Self> $body
+        }
+    )*};
+}
 
-    fn create_dir(&self, call: &Call, path: Path, permissions: Option<u32>) -> Result<()> {
-        self.ask(call, FileCall { permissions, ..self.request(Verb::CreateDir, &[path]) }).map(drop)
-    }
-
-    fn delete_dir(&self, call: &Call, path: Path) -> Result<()> {
-        self.order(call, Verb::DeleteDir, &[path])
-    }
-
-    fn rename(&self, call: &Call, from: Path, to: Path, existing: OnExisting) -> Result<()> {
-        let flag = existing == OnExisting::Fail;
-        self.ask(call, FileCall { flag, ..self.request(Verb::Rename, &[from, to]) }).map(drop)
-    }
-
-    fn stat_link(&self, call: &Call, path: Path) -> Result<Metadata> {
-        self.describe(call, self.request(Verb::StatLink, &[path]))
-    }
-
-    fn read_link(&self, call: &Call, path: Path) -> Result<Vec<u8>> {
-        Ok(self.ask(call, self.request(Verb::ReadLink, &[path]))?.text)
-    }
-
-    fn create_link(&self, call: &Call, path: Path, target: Path) -> Result<()> {
-        // The target is only text.
-        let mut request = self.request(Verb::CreateLink, &[path]);
-        request.paths.push(target.as_bytes().into());
-        self.ask(call, request).map(drop)
-    }
-
-    fn set_metadata(&self, call: &Call, path: Path, metadata: &Metadata) -> Result<()> {
-        let metadata = Some(metadata.into());
-        self.ask(call, FileCall { metadata, ..self.request(Verb::SetMetadata, &[path]) }).map(drop)
-    }
-
-    fn sync_dir(&self, call: &Call, path: Path) -> Result<()> {
-        self.order(call, Verb::SyncDir, &[path])
-    }
-
-    /// A copy: what another process has mapped cannot be shared, and would go with it.
-    fn map(&self, call: &Call, path: Path) -> Result<Region> {
-        let reader =
-            ForwardedReader::open(call, self.source.clone(), self.request(Verb::Open, &[path]))?;
-        reader.read_whole(call).map(Region::new)
-    }
-
-    fn copy(&self, call: &Call, from: Path, to: Path, durability: Durability) -> Result<()> {
-        let flag = durability == Durability::Durable;
-        self.ask(call, FileCall { flag, ..self.request(Verb::Copy, &[from, to]) }).map(drop)
-    }
-
-    fn move_path(&self, call: &Call, from: Path, to: Path) -> Result<()> {
-        self.order(call, Verb::MovePath, &[from, to])
-    }
-
-    fn create_dirs(&self, call: &Call, path: Path) -> Result<()> {
-        self.order(call, Verb::CreateDirs, &[path])
-    }
-
-    fn delete_tree(&self, call: &Call, path: Path, failures: &mut Failures) -> Result<()> {
-        self.stream(call, self.request(Verb::DeleteTree, &[path]), None, Some(failures))
-    }
-
-    fn delete_many(&self, call: &Call, paths: &[Path], failures: &mut Failures) -> Result<()> {
-        let longest = paths.iter().map(|path| path.as_bytes().len()).max().unwrap_or(0);
+answers! {
+    |source, call, mut request, mut receivers| -> () {
+        if request.verb() != Verb::DeleteMany {
+            return receivers.ask(&*source(call)?, call, request).map(drop);
+        }
+        let paths = std::mem::take(&mut request.paths);
+        let longest = paths.iter().map(Vec::len).max().unwrap_or(0);
         paths.chunks((PATHS_AT_ONCE / (longest + 8)).max(1)).try_for_each(|paths| {
-            self.stream(call, self.request(Verb::DeleteMany, paths), None, Some(failures))
+            let request = FileCall { paths: paths.into(), ..request.clone() };
+            receivers.ask(&*source(call)?, call, request).map(drop)
         })
     }
-
-    fn walk(
-        &self,
-        call: &Call,
-        path: Path,
-        entries: &mut Entries,
-        failures: &mut Failures,
-    ) -> Result<()> {
-        self.stream(call, self.request(Verb::Walk, &[path]), Some(entries), Some(failures))
+    |source, call, request, _| -> Metadata {
+        let channel = source(call)?;
+        channel.checked(channel.ask_file(call, request)?.metadata.as_ref())
     }
-
-    fn glob(&self, call: &Call, pattern: Path, entries: &mut Entries) -> Result<()> {
-        self.stream(call, self.request(Verb::Glob, &[pattern]), Some(entries), None)
+    |source, call, request, _| -> Vec<u8> {
+        Ok(source(call)?.ask_file(call, request)?.text)
     }
-
-    fn flush_caches(&self, call: &Call) -> Result<()> {
-        self.order(call, Verb::FlushCaches, &[])
+    |source, call, request, _| -> Capabilities {
+        Ok(Capabilities::from_bits_retain(source(call)?.ask_file(call, request)?.number))
     }
-
-    fn counters(&self, call: &Call, counters: &mut Counters) -> Result<()> {
-        let answer = self.ask(call, self.request(Verb::Counters, &[]))?;
-        answer.counters.iter().try_for_each(|counter| counters(&counter.name, counter.value))
+    |source, call, request, _| -> Box<dyn Reader> {
+        Ok(Box::new(ForwardedReader::open(call, source.clone(), request)?))
     }
-
-    fn delete_version(&self, call: &Call, path: Path, expected: &Metadata) -> Result<()> {
-        let metadata = Some(expected.into());
-        self.ask(call, FileCall { metadata, ..self.request(Verb::DeleteVersion, &[path]) })
-            .map(drop)
+    |source, call, request, _| -> Box<dyn Writer> {
+        Ok(Box::new(ForwardedWriter::open(call, &source(call)?, request)?))
     }
-
-    fn copy_version(
-        &self,
-        call: &Call,
-        from: Path,
-        to: Path,
-        source: &Metadata,
-        existing: OnExisting,
-    ) -> Result<Metadata> {
-        let (metadata, flag) = (Some(source.into()), existing == OnExisting::Fail);
-        self.describe(
-            call,
-            FileCall { metadata, flag, ..self.request(Verb::CopyVersion, &[from, to]) },
-        )
+    // A copy: what another process has mapped cannot be shared, and would go with it.
+    |source, call, request, _| -> Region {
+        ForwardedReader::open(call, source.clone(), request)?.read_whole(call).map(Region::new)
     }
 }

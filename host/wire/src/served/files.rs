@@ -2,12 +2,11 @@
 
 use super::reading::OpenReader;
 use super::{Offer, SomeFilesystem, listing, unknown_call};
-use crate::convert::{MODES, gather_counters, malformed};
+use crate::convert::{MODES, counter_receiver, malformed};
 use crate::lane::Answering;
 use crate::proto::{self, FileAnswer, FileCall, file_call::Verb};
 use crate::sync::lock;
-use plugdock::sdk::{Call, Filesystem, Path, Writer};
-use plugdock::{Durability, Error, Metadata, OnExisting, Result, WriteOptions};
+use plugdock::sdk::*;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -86,7 +85,13 @@ impl Files {
                 if self.filesystem.get().is_none() {
                     let _ = self.filesystem.set(offer.filesystem(call)?);
                 }
-                self.on_paths(self.filesystem.wait().as_ref().as_ref(), call, request, lane)
+                let fs = self.filesystem.wait().as_ref().as_ref();
+                listing::stream(lane, request.flag, |entries, failures| {
+                    let (paths, counters) = (request.paths.iter(), Vec::new());
+                    let mut given = Given { request, paths, entries, failures, counters };
+                    let answer = on_paths(self, fs, call, &mut given)?;
+                    Ok(FileAnswer { counters: given.counters, ..answer })
+                })
             }
         }
     }
@@ -119,82 +124,93 @@ impl Files {
         let _replaced = lock(&self.writers).insert(request.handle, writer);
         outcome.map(number)
     }
+}
 
-    fn on_paths(
-        &self,
-        fs: &dyn Filesystem,
-        call: &Call,
-        request: &FileCall,
-        lane: &mut Answering,
-    ) -> Result<FileAnswer> {
-        let paths: Vec<_> = request.paths.iter().map(Path::new).collect();
-        let flag = request.flag;
-        match (request.verb(), &paths[..]) {
-            (Verb::Start, []) => return Ok(number(fs.capabilities().bits())),
-            (Verb::Stat, [path]) => return fs.stat(call, *path).map(Some).map(described),
-            (Verb::StatLink, [path]) => return fs.stat_link(call, *path).map(Some).map(described),
-            (Verb::ReadLink, [path]) => {
-                return Ok(FileAnswer {
-                    text: fs.read_link(call, *path)?,
-                    ..FileAnswer::default()
-                });
+/// The arguments of a call on paths.
+struct Given<'a, 'e, 'f> {
+    request: &'a FileCall,
+    paths: std::slice::Iter<'a, Vec<u8>>,
+    entries: &'a mut Entries<'e>,
+    failures: &'a mut Failures<'f>,
+    counters: Vec<proto::Counter>,
+}
+
+fn miscounted() -> Error {
+    malformed("it has the wrong number of paths")
+}
+
+fn write_options(request: &FileCall) -> Result<WriteOptions> {
+    let (mode, _) = MODES.iter().find(|(_, raw)| *raw == request.mode).ok_or_else(unknown_call)?;
+    Ok(WriteOptions::new(*mode).with_permissions(request.permissions).with_size_hint(request.size_hint))
+}
+
+/// The next argument, of this kind.
+macro_rules! take {
+    ($given:ident, Paths) => { &$given.paths.by_ref().map(Path::new).collect::<Vec<_>>() };
+    ($given:ident, Version) => { &metadata($given.request)? };
+    ($given:ident, ModeAndTime) => { &metadata($given.request)? };
+    ($given:ident, Permissions) => { $given.request.permissions };
+    ($given:ident, WriteOptions) => { write_options($given.request)? };
+    ($given:ident, OnExisting) => { existing($given.request) };
+    ($given:ident, Durability) => { durability($given.request) };
+    ($given:ident, Entries) => { &mut *$given.entries };
+    ($given:ident, Failures) => { &mut *$given.failures };
+    ($given:ident, Counters) => { &mut counter_receiver(&mut $given.counters) };
+    ($given:ident, $some_path:ident) => { Path::new($given.paths.next().ok_or_else(miscounted)?) };
+}
+
+macro_rules! serve {
+    ($($(#[$_doc:meta])* $verb:ident: fn $name:ident($($argument:ident $([$_count:ident])?: $kind:ident),*) $(-> $_answer:ty)? $(, or $_absent:ident)?;)*) => {
+        // `map` is sent as `open`, which comes first.
+        #[allow(unreachable_patterns)]
+        fn on_paths(files: &Files, fs: &dyn Filesystem, call: &Call, given: &mut Given) -> Result<FileAnswer> {
+            let request = given.request;
+            match request.verb() {
+                Verb::Start => fs.capabilities().reply(files, call, request),
+                $(Verb::$verb => {
+                    $(let $argument = take!(given, $kind);)*
+                    if given.paths.len() != 0 {
+                        return Err(miscounted());
+                    }
+                    fs.$name(call $(, $argument)*)?.reply(files, call, request)
+                })*
+                _ => Err(unknown_call()),
             }
-            (Verb::Counters, []) => {
-                let counters = gather_counters(|counters| fs.counters(call, counters))?;
-                return Ok(FileAnswer { counters, ..FileAnswer::default() });
-            }
-            (Verb::Open, [path]) => {
-                let reader = fs.open(call, *path)?;
-                let metadata = reader.stat(call).ok();
-                let _replaced =
-                    lock(&self.readers).insert(request.handle, Arc::new(OpenReader::new(reader)));
-                return Ok(described(metadata));
-            }
-            (Verb::OpenWriter, [path]) => {
-                let (mode, _) =
-                    MODES.iter().find(|(_, raw)| *raw == request.mode).ok_or_else(unknown_call)?;
-                let options = WriteOptions::new(*mode)
-                    .with_permissions(request.permissions)
-                    .with_size_hint(request.size_hint);
-                let writer = fs.open_writer(call, *path, options)?;
-                let _replaced = lock(&self.writers).insert(request.handle, writer);
-                Ok(())
-            }
-            (Verb::DeleteFile, [path]) => fs.delete_file(call, *path),
-            (Verb::CreateDir, [path]) => fs.create_dir(call, *path, request.permissions),
-            (Verb::DeleteDir, [path]) => fs.delete_dir(call, *path),
-            (Verb::Rename, [from, to]) => fs.rename(call, *from, *to, existing(request)),
-            (Verb::CreateLink, [path, target]) => fs.create_link(call, *path, *target),
-            (Verb::SetMetadata, [path]) => fs.set_metadata(call, *path, &metadata(request)?),
-            (Verb::DeleteVersion, [path]) => fs.delete_version(call, *path, &metadata(request)?),
-            (Verb::CopyVersion, [from, to]) => {
-                let copy =
-                    fs.copy_version(call, *from, *to, &metadata(request)?, existing(request));
-                return copy.map(Some).map(described);
-            }
-            (Verb::SyncDir, [path]) => fs.sync_dir(call, *path),
-            (Verb::Copy, [from, to]) => fs.copy(call, *from, *to, durability(request)),
-            (Verb::MovePath, [from, to]) => fs.move_path(call, *from, *to),
-            (Verb::CreateDirs, [path]) => fs.create_dirs(call, *path),
-            (Verb::FlushCaches, []) => fs.flush_caches(call),
-            (Verb::List, [path]) => {
-                listing::stream(lane, flag, |entries, _| fs.list(call, *path, entries))
-            }
-            (Verb::Glob, [pattern]) => {
-                listing::stream(lane, flag, |entries, _| fs.glob(call, *pattern, entries))
-            }
-            (Verb::Walk, [path]) => listing::stream(lane, flag, |entries, failures| {
-                fs.walk(call, *path, entries, failures)
-            }),
-            (Verb::DeleteTree, [path]) => {
-                listing::stream(lane, flag, |_, failures| fs.delete_tree(call, *path, failures))
-            }
-            (Verb::DeleteMany, paths) => {
-                listing::stream(lane, flag, |_, failures| fs.delete_many(call, paths, failures))
-            }
-            (Verb::Unknown, _) => Err(unknown_call()),
-            _ => Err(malformed("it has the wrong number of paths")),
         }
-        .map(|()| FileAnswer::default())
-    }
+    };
+}
+
+filesystem_entries!(serve);
+
+/// What an entry gives, and how the other side is told.
+trait Answer {
+    fn reply(self, files: &Files, call: &Call, request: &FileCall) -> Result<FileAnswer>;
+}
+
+macro_rules! answers {
+    ($(|$this:tt: $answer:ty, $files:pat_param, $call:pat_param, $request:pat_param| $body:expr;)*) => {$(
+        impl Answer for $answer {
+            fn reply(self, $files: &Files, $call: &Call, $request: &FileCall) -> Result<FileAnswer> {
+                let $this = self;
+                $body
+            }
+        }
+    )*};
+}
+
+answers! {
+    |_: (), _, _, _| Ok(FileAnswer::default());
+    |metadata: Metadata, _, _, _| Ok(described(Some(metadata)));
+    |text: Vec<u8>, _, _, _| Ok(FileAnswer { text, ..FileAnswer::default() });
+    |capabilities: Capabilities, _, _, _| Ok(number(capabilities.bits()));
+    |_: Region, _, _, _| Err(unknown_call());
+    |reader: Box<dyn Reader>, files, call, request| {
+        let metadata = reader.stat(call).ok();
+        let _replaced = lock(&files.readers).insert(request.handle, Arc::new(OpenReader::new(reader)));
+        Ok(described(metadata))
+    };
+    |writer: Box<dyn Writer>, files, _, request| {
+        let _replaced = lock(&files.writers).insert(request.handle, writer);
+        Ok(FileAnswer::default())
+    };
 }

@@ -44,11 +44,11 @@ impl Batcher<'_, '_> {
     }
 }
 
-pub(super) fn stream(
+pub(super) fn stream<T>(
     lane: &mut Answering,
     kind_only: bool,
-    work: impl FnOnce(&mut Entries, &mut Failures) -> Result<()>,
-) -> Result<()> {
+    work: impl FnOnce(&mut Entries, &mut Failures) -> Result<T>,
+) -> Result<T> {
     let batcher = RefCell::new(Batcher {
         lane,
         items: Vec::new(),
