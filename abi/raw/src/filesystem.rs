@@ -45,6 +45,9 @@ pub const CAN_PERMISSIONS: u64 = 1 << 12;
 pub const CAN_SET_MODIFIED: u64 = 1 << 13;
 /// Names need not be UTF-8.
 pub const CAN_BYTE_NAMES: u64 = 1 << 14;
+/// What can be done depends on the path, so the host asks `capabilities_at`. The other bits then count
+/// only for a host from before API 2.
+pub const CAN_VARY: u64 = 1 << 15;
 
 /// Creates the file, or empties it.
 pub const WRITE_TRUNCATE: u32 = 1;
@@ -165,5 +168,9 @@ growable! {
         /// version that it made in `copy`. `flags`: `PLUGDOCK_RENAME_NO_REPLACE`, as for a writer's
         /// `inherit`. Fallback: `copy`, or else reading and writing.
         pub copy_version: Option<unsafe extern "C" fn(fs: *mut c_void, call: *const Call, from: Str, to: Str, source: *const Metadata, flags: u32, copy: *mut Metadata) -> Code>,
+        /// Since API 2. Gives the `PLUGDOCK_CAN_*` bits that hold at a path and below it, whether it exists or
+        /// not. They never change. The host asks only a filesystem that declares `PLUGDOCK_CAN_VARY`, such as
+        /// one that wraps others. Fallback: `capabilities`.
+        pub capabilities_at: Option<unsafe extern "C" fn(fs: *mut c_void, call: *const Call, path: Str, capabilities: *mut u64) -> Code>,
     }
 }

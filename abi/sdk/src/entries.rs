@@ -76,6 +76,9 @@ macro_rules! filesystem_entries { ($derive:ident) => { $derive! {
     /// `source` (else [`Code::Aborted`]). It describes the version that it made. `existing` is as for
     /// [`Writer::inherit`]. Fallback: `copy`, or else reading and writing.
     CopyVersion: fn copy_version(from: Path, to: NewPath, source: Version, existing: OnExisting) -> Metadata, or unimplemented;
+    /// What can be done at a path and below it, whether it exists or not. It never changes. The host asks only a
+    /// filesystem that declares [`Capabilities::VARY`], such as one that wraps others. Fallback: `capabilities`.
+    CapabilitiesAt: fn capabilities_at(path: Path) -> Capabilities, or unimplemented;
 } } }
 
 /// The type of each kind of argument. Kinds that share a type differ in how they are passed on.

@@ -38,6 +38,8 @@ bitflags::bitflags! {
         const SET_MODIFIED = abi::CAN_SET_MODIFIED;
         /// Names need not be UTF-8.
         const BYTE_NAMES = abi::CAN_BYTE_NAMES;
+        /// What can be done depends on the path, so the host asks [`Filesystem::capabilities_at`].
+        const VARY = abi::CAN_VARY;
     }
 }
 

@@ -95,6 +95,8 @@ pub(super) fn add(cases: &mut Cases) {
             })
         },
     );
+    let rule = "A plugin whose capabilities depend on the path declares VARY, and gives the same all over a tree";
+    cases.add("loading/capabilities-at", ANY, rule, capabilities_at);
     cases.add(
         "loading/map-is-implemented",
         C::MAP,
@@ -126,6 +128,24 @@ pub(super) fn add(cases: &mut Cases) {
             )
         },
     );
+}
+
+fn capabilities_at(lab: &Lab) -> Verdict {
+    let raw = lab.raw()?;
+    [lab.at(""), lab.sized(1)?.0, lab.at("absent/below")].iter().try_for_each(|uri| {
+        match raw.capabilities_at(&Call::new(), uri.path()) {
+            Err(error) if error.code() == Code::Unimplemented => ensure(
+                !raw.capabilities().contains(C::VARY),
+                "capabilities_at beside VARY",
+                "it is not implemented",
+            ),
+            found => equal(
+                format_args!("the capabilities at {uri}, which the host asks for only with VARY,"),
+                found? - C::VARY,
+                lab.capabilities,
+            ),
+        }
+    })
 }
 
 fn exit_with_open_files(lab: &Lab) -> Verdict {

@@ -238,6 +238,10 @@ impl EveryEntry for Front {
         Ok(())
     }
 
+    fn capabilities_at(&self, call: &Call, path: Path) -> Result<Capabilities> {
+        self.at(call, path, |path| Ok(path.capabilities))
+    }
+
     fn delete_version(&self, call: &Call, path: Path, expected: &Metadata) -> Result<()> {
         self.at(call, path, |path| match self.only_fallbacks() {
             true => path.delete_version_fallback(expected),

@@ -1,5 +1,6 @@
 //! Filesystem instances, and finding the one for a URI.
 
+use super::Fallback;
 use super::location::Location;
 use crate::instances::Instance;
 use crate::plugins::Role;
@@ -69,7 +70,12 @@ impl Mount {
         call: &'a Call<'a>,
         path: &'a (impl AsRef<[u8]> + ?Sized),
     ) -> Result<Location<'a>> {
-        Ok(self.at(call, path))
+        let mut location = self.at(call, path);
+        if location.can(Capabilities::VARY) {
+            let asked = location.run("use", |fs, call, path| fs.capabilities_at(call, path));
+            location.capabilities = asked.or_fallback(|| Ok(self.capabilities))? - Capabilities::VARY;
+        }
+        Ok(location)
     }
 
     /// As `resolve`, for the usual case: a path that needs no change, in an instance that has been used before.
