@@ -92,7 +92,8 @@ growable! {
         /// keeps its device alive, so this is usable only between `create` and `destroy`, and a
         /// device that keeps its own tensors for good is never destroyed.
         pub new_tensor: Option<unsafe extern "C" fn(host: *mut c_void, call: *const Call, spec: *const TensorSpec, storage: *const Storage, tensor: *mut *const Tensor) -> Code>,
-        /// As the plugin table's `extension`, for capabilities of the host.
+        /// As the plugin table's `extension`, for what the embedder offers. In a worker process
+        /// there is nothing.
         pub extension: Option<unsafe extern "C" fn(host: *mut c_void, name: Str) -> *const c_void>,
     }
 }

@@ -31,8 +31,8 @@ growable! {
         /// Required when the manifest names a device type.
         pub device: *const DeviceTable,
         /// Finds an optional capability by name and revision, written as `vendor.feature/1`. Returns
-        /// constant data whose type the name fixes, or null for a name that it does not know. Any
-        /// thread. Null: there are none.
+        /// constant data whose type the name fixes, and which lasts as long as the process, or null for a
+        /// name that it does not know. Any thread. Null: there are none.
         pub extension: Option<unsafe extern "C" fn(plugin: *mut c_void, name: Str) -> *const c_void>,
     }
 }

@@ -127,6 +127,13 @@ impl Context {
         unsafe { export::log_line(&self.0.services, self.0.host, level, &message) };
     }
 
+    /// An extension that the embedder offers. In a worker process there is none.
+    pub fn extension<T: Sync + 'static>(&self, extension: &Extension<T>) -> Option<&'static T> {
+        let name = abi::Str::new(extension.name().as_bytes());
+        // SAFETY: `host` is retained, and the entry is asked for this extension's name.
+        unsafe { extension.table(self.0.services.extension?(self.0.host, name)) }
+    }
+
     /// A filesystem whose paths are URIs of any scheme that the host knows.
     pub fn files(&self, call: &Call) -> Result<Box<dyn Filesystem>> {
         self.open_filesystem(call, entry(self.0.services.open_files)?)

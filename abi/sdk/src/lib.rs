@@ -35,6 +35,7 @@ mod entries;
 mod error;
 #[doc(hidden)]
 pub mod export;
+mod extension;
 mod ffi;
 mod file;
 mod filesystem;
@@ -54,6 +55,7 @@ pub use context::Context;
 pub use device::{Device, DeviceInfo, HostMemory, MemoryStats, Staging};
 pub use dtype::DType;
 pub use error::{Code, Error, Result};
+pub use extension::{Extension, Offer};
 pub use file::{
     Durability, Properties, ReadRange, Reader, Region, WriteMode, WriteOptions, Writer,
 };

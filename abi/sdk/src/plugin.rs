@@ -1,6 +1,6 @@
 //! Describing a plugin, and exporting it from a library.
 
-use crate::{Call, Context, Device, DeviceInfo, Filesystem, OptionSpec, Result};
+use crate::{Call, Context, Device, DeviceInfo, Filesystem, Offer, OptionSpec, Result};
 
 /// Makes an instance of a filesystem.
 pub type CreateFilesystem = fn(&Call, Context) -> Result<Box<dyn Filesystem>>;
@@ -19,6 +19,7 @@ pub struct Plugin {
     pub(crate) schemes: &'static [&'static str],
     pub(crate) device_types: &'static [&'static str],
     pub(crate) options: &'static [OptionSpec],
+    pub(crate) extensions: &'static [Offer],
     pub(crate) create_filesystem: Option<CreateFilesystem>,
     pub(crate) create_device: Option<CreateDevice>,
     pub(crate) enumerate_devices: Option<EnumerateDevices>,
@@ -34,6 +35,7 @@ impl Plugin {
             schemes: &[],
             device_types: &[],
             options: &[],
+            extensions: &[],
             create_filesystem: None,
             create_device: None,
             enumerate_devices: None,
@@ -67,6 +69,11 @@ impl Plugin {
     /// Declares the options.
     pub const fn options(self, options: &'static [OptionSpec]) -> Self {
         Self { options, ..self }
+    }
+
+    /// Offers these [extensions](crate::Extension) to embedders.
+    pub const fn extensions(self, extensions: &'static [Offer]) -> Self {
+        Self { extensions, ..self }
     }
 }
 

@@ -69,6 +69,22 @@ pub extern "C" fn plugdock_options_use_file(
     })
 }
 
+/// Offers an extension to the plugins that run in this process. `table` has the type that `name` stands for, never
+/// changes, and lasts as long as the process.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_options_offer_extension(
+    options: Option<&mut HostBuilder>,
+    name: Text,
+    table: *const c_void,
+) -> abi::Code {
+    guarded(|| {
+        let name = name.utf8("name")?;
+        required(std::ptr::NonNull::new(table.cast_mut()), "table")?;
+        // SAFETY: the caller vouches for the table.
+        change(options, |builder| unsafe { builder.raw_extension(name, table) })
+    })
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn plugdock_options_free(options: Option<Box<HostBuilder>>) {
     dispose(options);
@@ -172,6 +188,20 @@ pub unsafe extern "C" fn plugdock_host_discover_installed(host: Option<&Host>) -
 #[unsafe(no_mangle)]
 pub extern "C" fn plugdock_host_check_options(host: Option<&Host>) -> abi::Code {
     guarded(|| required(host, "host")?.check_options())
+}
+
+/// Points `table` at an extension of the plugin with this name, which is loaded if need be. It is null if the plugin
+/// does not offer it, or is isolated.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugdock_host_extension(
+    host: Option<&Host>,
+    plugin: Text,
+    name: Text,
+    table: *mut *const c_void,
+) -> abi::Code {
+    let find = || required(host, "host")?.raw_extension(plugin.utf8("plugin")?, name.utf8("name")?);
+    // SAFETY: the header's rules.
+    guarded(|| unsafe { give(table, "table", find) })
 }
 
 /// Gets something that is on offer, with a null `problem`; or something that is not, with a null `description`.

@@ -3,20 +3,14 @@
 #![doc(hidden)]
 #![allow(missing_docs, unsafe_code)]
 
-pub use crate::plugins::symbols;
+use crate::forward::Build;
+pub use crate::plugins::{Format, symbols};
 use crate::plugins::{Library, shown};
 use crate::{Host, Origin, PluginInfo, Result};
-use plugdock_sdk::{Plugin, export};
+use plugdock_sdk::export;
 use std::path::Path;
 
 const VERSION: &str = "unversioned";
-
-#[derive(Clone, Copy)]
-pub struct Format {
-    pub name: &'static str,
-    /// Loads a library, and makes a plugin of it with this name and version.
-    pub adapt: unsafe fn(&Path, &str, &str) -> Result<&'static Plugin>,
-}
 
 /// From the file alone, so that whether to isolate the plugin is known before any of its code runs.
 pub(crate) fn name_of(library: &Path) -> String {
@@ -58,10 +52,10 @@ pub unsafe fn load_here(host: &Host, path: &Path, name: &str, format: Format) ->
 /// As for [`Host::load`].
 pub(crate) unsafe fn library(host: &Host, given: &Path, format: Format) -> Result<Library> {
     let (name, path) = (name_of(given), given.canonicalize()?);
-    if let Some(isolated) =
-        host.shared.settings.isolation(&name, VERSION, Some(&path), Some(format))?
-    {
-        return Library::foreign(path, format, None, &host.forwarder()?.describe(&isolated)?);
+    if host.shared.settings.isolates(&name)? {
+        let build = Build { name: &name, version: VERSION, library: Some(&path), format: Some(format.name) };
+        let manifest = host.forwarder()?.describe(build)?;
+        return Library::foreign(path, format, None, &manifest);
     }
     // SAFETY: the caller's promise.
     let plugin = unsafe { (format.adapt)(&path, &name, VERSION) }?;

@@ -6,49 +6,27 @@
 use crate::devices::{self, DeviceInstance};
 use crate::instances::Instance;
 use crate::options::Settings;
-use crate::plugins::Library;
-use crate::{
-    Device, DeviceInfo, DeviceName, DeviceType, FilesystemInstance, Host, HostBuilder, Origin,
-    PluginInfo, Result,
-};
+pub use crate::options::{Section, Sections};
+pub use crate::plugins::Build;
+use crate::plugins::{Library, Plugin};
+use crate::*;
 use plugdock_sdk::log::Level;
-use plugdock_sdk::{self as sdk, Call, Context, Filesystem};
-use std::path::{Path, PathBuf};
+use plugdock_sdk::{Context, Filesystem};
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
-
-/// A plugin that runs in a worker, and its limits there.
-#[derive(Clone, PartialEq)]
-pub struct Isolated {
-    pub name: String,
-    pub version: String,
-    /// Absent if it is linked into the program.
-    pub library: Option<PathBuf>,
-    /// Absent if it is one of ours.
-    pub format: Option<&'static str>,
-    pub worker: Option<PathBuf>,
-    pub memory: Option<u64>,
-    pub timeout: Option<Duration>,
-    pub grace: Duration,
-}
-
-/// One server of the cluster map.
-#[derive(Clone)]
-pub struct Task {
-    /// As in `/job:worker/replica:0/task:1`.
-    pub name: String,
-    pub address: String,
-    pub token: Option<String>,
-    pub token_file: Option<PathBuf>,
-    pub ca: Option<PathBuf>,
-    pub timeout: Duration,
-}
 
 /// The options that the user has set for an instance. Its worker adds the defaults.
 pub type Options = Vec<(String, String)>;
 
-/// The name of a device type on its task, its plugin, and its devices.
-pub type RemoteType = (String, String, Result<Vec<DeviceInfo>>);
+/// An instance that an isolated plugin is to make.
+pub struct Wanted<'a> {
+    pub plugin: Build<'a>,
+    pub context: Context,
+    pub options: Options,
+}
+
+/// The name of a device type, its plugin, and its devices.
+pub type RemoteType = (String, Option<String>, Result<Vec<DeviceInfo>>);
 
 /// A device of another process.
 pub struct Elsewhere {
@@ -57,43 +35,19 @@ pub struct Elsewhere {
     pub info: DeviceInfo,
 }
 
-/// What a host sends to other processes. Each host has its own.
+/// All that a host leaves to other processes. Each host has its own.
 pub trait Forwarder: Send + Sync {
     /// Has a worker load the plugin, unless one has.
-    fn start(&self, plugin: &Isolated) -> Result<()>;
+    fn start(&self, plugin: Build) -> Result<()>;
     /// Has a worker load a library of another format, and gives the manifest that it has made for it.
-    fn describe(&self, plugin: &Isolated) -> Result<Vec<u8>>;
-    /// Has a new worker load the plugin, and gives what makes it take over.
-    fn replace(&self, plugin: &Isolated) -> Result<Box<dyn FnOnce()>>;
-    fn filesystem(
-        &self,
-        call: &Call,
-        plugin: &Isolated,
-        context: Context,
-        options: Options,
-    ) -> Result<Box<dyn Filesystem>>;
-    fn enumerate(
-        &self,
-        call: &Call,
-        plugin: &Isolated,
-        context: Context,
-        options: Options,
-    ) -> Result<Vec<DeviceInfo>>;
-    fn device(
-        &self,
-        call: &Call,
-        plugin: &Isolated,
-        context: Context,
-        options: Options,
-    ) -> Result<Box<dyn sdk::Device>>;
-    fn remote_types(&self, task: &Task) -> Result<Vec<RemoteType>>;
-    fn remote_device(
-        &self,
-        call: &Call,
-        task: &Task,
-        name: &str,
-        context: Context,
-    ) -> Result<Elsewhere>;
+    fn describe(&self, plugin: Build) -> Result<Vec<u8>>;
+    /// Has new workers load these builds. They take over only if `register` then says that it has succeeded.
+    fn replace(&self, plugins: &[Build], register: &mut dyn FnMut() -> bool) -> Result<bool>;
+    fn filesystem(&self, call: &Call, wanted: Wanted) -> Result<Box<dyn Filesystem>>;
+    fn enumerate(&self, call: &Call, wanted: Wanted) -> Result<Vec<DeviceInfo>>;
+    fn device(&self, call: &Call, wanted: Wanted) -> Result<Box<dyn sdk::Device>>;
+    fn remote_types(&self) -> Vec<RemoteType>;
+    fn remote_device(&self, call: &Call, name: &DeviceName, context: Context) -> Result<Elsewhere>;
 }
 
 /// In a worker, the host that it works for. That one serves whatever the plugin wraps.
@@ -104,15 +58,42 @@ pub trait Parent: Send + Sync {
 }
 
 /// Makes the forwarder of each host that is built.
-pub type NewForwarder = Arc<dyn Fn() -> Box<dyn Forwarder> + Send + Sync>;
+pub type NewForwarder = Arc<dyn Fn(Sections) -> Result<Box<dyn Forwarder>> + Send + Sync>;
 
-pub fn install(builder: HostBuilder, forwarder: NewForwarder) -> HostBuilder {
-    builder.with_forwarder(forwarder)
+pub fn install(mut builder: HostBuilder, forwarder: NewForwarder) -> HostBuilder {
+    builder.forwarder = Some(forwarder);
+    builder
+}
+
+impl Host {
+    pub(crate) fn forwarder(&self) -> Result<&dyn Forwarder> {
+        self.shared.forwarder.as_deref().ok_or_else(|| {
+            Code::FailedPrecondition.because(
+                "this program cannot isolate plugins or reach a cluster: its host was built without plugdock-wire",
+            )
+        })
+    }
+
+    /// Loads the plugin, here or in its worker. In the second case, it gives the way there.
+    pub(crate) fn start(&self, plugin: &Plugin) -> Result<Option<&dyn Forwarder>> {
+        if !self.shared.settings.isolates(&plugin.manifest.name)? {
+            return plugin.tables().map(|_| None);
+        }
+        let forwarder = self.forwarder()?;
+        forwarder.start(plugin.build())?;
+        plugin.note_started();
+        Ok(Some(forwarder))
+    }
+
+    /// As `start`, for a plugin's first use.
+    pub(crate) fn ready(&self, plugin: &Plugin) -> Result<Option<&dyn Forwarder>> {
+        self.start(plugin).map_err(|error| error.context(format_args!("cannot load {plugin}")))
+    }
 }
 
 /// A host for one instance in a worker, with the plugins of `loaded`.
 pub fn child_host(loaded: &Host, options: Options, parent: Box<dyn Parent>) -> Result<Host> {
-    let host = Host::with(Settings::new(options, false, None)?, None, Some(parent));
+    let host = Host::with(Arc::new(Settings::new(options, false, None)?), Default::default(), None, Some(parent));
     host.shared.registry.store(loaded.shared.registry.load_full());
     Ok(host)
 }

@@ -1,7 +1,8 @@
 //! The host: what an embedder makes first.
 
+use crate::extensions::Offers;
 use crate::files::KnownMounts;
-use crate::forward::{Forwarder, NewForwarder, Parent};
+use crate::forward::{Forwarder, NewForwarder, Parent, Sections};
 use crate::instances::Instances;
 use crate::options::Settings;
 use crate::plugins::{Library, Registry, discover};
@@ -9,7 +10,6 @@ use crate::*;
 use arc_swap::ArcSwap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 /// A set of plugins, their options, and the instances made from them. Clones share all of that; two
 /// hosts share nothing but the libraries' code.
@@ -26,11 +26,11 @@ pub struct Host {
 /// lock that one of its parent's threads held.
 pub(crate) struct Shared {
     pub(crate) registry: ArcSwap<Registry>,
-    pub(crate) settings: Settings,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) offers: Offers,
     pub(crate) instances: Instances,
     pub(crate) forwarder: Option<Box<dyn Forwarder>>,
     pub(crate) parent: Option<Box<dyn Parent>>,
-    pub(crate) is_replacing: AtomicBool,
 }
 
 struct Owner {
@@ -52,7 +52,8 @@ pub struct HostBuilder {
     options: Vec<(String, String)>,
     environment: bool,
     config_file: Option<PathBuf>,
-    forwarder: Option<NewForwarder>,
+    pub(crate) forwarder: Option<NewForwarder>,
+    pub(crate) offers: Offers,
 }
 
 impl HostBuilder {
@@ -83,10 +84,6 @@ impl HostBuilder {
         self.option(format!("job.{name}.tasks"), tasks.join(","))
     }
 
-    pub(crate) fn with_forwarder(self, forwarder: NewForwarder) -> Self {
-        Self { forwarder: Some(forwarder), ..self }
-    }
-
     /// Takes options from the variables `PLUGDOCK_<SCHEME>_<KEY>`, as they are when the host is built.
     pub fn environment(self) -> Self {
         Self { environment: true, ..self }
@@ -100,7 +97,9 @@ impl HostBuilder {
     /// Makes the host, with no plugins yet.
     pub fn build(self) -> Result<Host> {
         let settings = Settings::new(self.options, self.environment, self.config_file.as_deref())?;
-        Ok(Host::with(settings, self.forwarder.map(|make| make()), None))
+        let settings = Arc::new(settings);
+        let forwarder = self.forwarder.map(|make| make(Sections(settings.clone()))).transpose()?;
+        Ok(Host::with(settings, self.offers, forwarder, None))
     }
 }
 
@@ -113,7 +112,7 @@ impl Default for Host {
 impl Host {
     /// A host with no plugins and no options.
     pub fn new() -> Self {
-        Self::with(Settings::default(), None, None)
+        Self::with(Arc::default(), Offers::default(), None, None)
     }
 
     /// Starts a host with options.
@@ -122,17 +121,18 @@ impl Host {
     }
 
     pub(crate) fn with(
-        settings: Settings,
+        settings: Arc<Settings>,
+        offers: Offers,
         forwarder: Option<Box<dyn Forwarder>>,
         parent: Option<Box<dyn Parent>>,
     ) -> Self {
         let shared = Arc::new(Shared {
             registry: ArcSwap::default(),
             settings,
+            offers,
             instances: Instances::default(),
             forwarder,
             parent,
-            is_replacing: false.into(),
         });
         Self {
             owner: Some(Arc::new(Owner { shared: shared.clone(), mounts: KnownMounts::default() })),
@@ -224,7 +224,7 @@ impl Host {
             // Conflicts are found from the manifests, before any of the library's code runs.
             let (new, winners) = old.with(&library, origin)?;
             if origin == Origin::Explicit {
-                winners.iter().try_for_each(|plugin| self.start(plugin))?;
+                winners.iter().try_for_each(|plugin| self.start(plugin).map(drop))?;
             }
             if Arc::ptr_eq(&self.shared.registry.compare_and_swap(&old, Arc::new(new)), &old) {
                 return Ok(winners

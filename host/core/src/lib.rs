@@ -21,6 +21,7 @@
 
 mod devices;
 pub mod eager;
+mod extensions;
 mod files;
 pub mod foreign;
 pub mod forward;
@@ -34,7 +35,6 @@ mod plugins;
 mod replace;
 mod scope;
 mod services;
-mod starting;
 mod suggest;
 
 pub use devices::{Device, DeviceName, DeviceType};

@@ -1,12 +1,10 @@
 //! Replacing an isolated plugin with another build.
 
-use crate::forward::Isolated;
 use crate::instances::Instance;
 use crate::plugins::{self, Library, Plugin, Role};
 use crate::{Code, Host, PluginInfo, Result, foreign};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 
 impl Host {
     /// Lets a new build take over from the isolated plugins that have its plugins' names. Later calls go to
@@ -26,7 +24,7 @@ impl Host {
                 None => Library::read(path),
             }
         };
-        library.and_then(|library| self.in_turn(|| self.hand_over(&Arc::new(library)))).map_err(
+        library.and_then(|library| self.hand_over(&Arc::new(library))).map_err(
             |error| {
                 error.context(format_args!("cannot replace a plugin with {}", plugins::shown(path)))
             },
@@ -36,30 +34,19 @@ impl Host {
     fn format_of_isolated(&self, name: &str) -> Option<foreign::Format> {
         let registry = self.shared.registry.load();
         let plugin = registry.plugins().iter().find(|plugin| plugin.manifest.name == name)?;
-        self.isolation_of(plugin).ok()?.and(plugin.format())
-    }
-
-    /// Two at once could leave the registry with one build, and the workers with the other.
-    fn in_turn<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.shared.is_replacing.swap(true, SeqCst) {
-            return Err(Code::Aborted.because("another replacement is under way"));
-        }
-        let outcome = work();
-        self.shared.is_replacing.store(false, SeqCst);
-        outcome
+        plugin.format().filter(|_| self.shared.settings.isolates(name) == Ok(true))
     }
 
     fn hand_over(&self, library: &Arc<Library>) -> Result<Vec<PluginInfo>> {
         loop {
             let old = self.shared.registry.load_full();
             let (new, pairs) = old.with_successors(library)?;
-            let ready = pairs.iter().map(|[old, successor]| {
-                successor.note_started();
-                self.forwarder()?.replace(&self.check_successor(old, successor)?)
-            });
-            let switches = ready.collect::<Result<Vec<_>>>()?;
-            if Arc::ptr_eq(&self.shared.registry.compare_and_swap(&old, Arc::new(new)), &old) {
-                switches.into_iter().for_each(|switch| switch());
+            pairs.iter().try_for_each(|[old, successor]| self.check_successor(old, successor))?;
+            pairs.iter().for_each(|[_, successor]| successor.note_started());
+            let builds: Vec<_> = pairs.iter().map(|[_, successor]| successor.build()).collect();
+            let new = Arc::new(new);
+            let mut register = || Arc::ptr_eq(&self.shared.registry.compare_and_swap(&old, new.clone()), &old);
+            if self.forwarder()?.replace(&builds, &mut register)? {
                 let is_replaced =
                     |name: &str| pairs.iter().any(|[old, _]| old.manifest.name == name);
                 let devices = self.shared.instances.devices.all();
@@ -75,7 +62,7 @@ impl Host {
         }
     }
 
-    fn check_successor(&self, old: &Plugin, new: &Plugin) -> Result<Isolated> {
+    fn check_successor(&self, old: &Plugin, new: &Plugin) -> Result<()> {
         let (name, refuse) =
             (&new.manifest.name, |reason: String| Code::FailedPrecondition.because(reason));
         for role in Role::BOTH {
@@ -88,7 +75,7 @@ impl Host {
             }
         }
         self.shared.settings.check_suits(&new.manifest)?;
-        self.isolation_of(new)?.ok_or_else(|| {
+        self.shared.settings.isolates(name)?.then_some(()).ok_or_else(|| {
             refuse(format!(
                 "plugin {name} is not isolated; set plugin.{name}.isolate when the host is built"
             ))

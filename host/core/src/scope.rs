@@ -2,6 +2,7 @@
 
 use crate::devices::DeviceInstance;
 use crate::files::Mount;
+use crate::forward::Wanted;
 use crate::options::Value;
 use crate::plugins::{Plugin, Role};
 use crate::{Code, DeviceName, Error, Host, Result, services};
@@ -114,9 +115,11 @@ impl Scope {
         self.plugin.get().map_or("", String::as_str)
     }
 
-    pub(crate) fn options_set(&self) -> crate::forward::Options {
+    /// What a worker needs to make this instance.
+    pub(crate) fn wanted<'a>(&self, plugin: &'a Plugin) -> Result<Wanted<'a>> {
         let set = self.values.iter().filter(|value| !value.is_default);
-        set.map(|value| (value.name.clone(), value.text.clone())).collect()
+        let options = set.map(|value| (value.name.clone(), value.text.clone())).collect();
+        Ok(Wanted { plugin: plugin.build(), context: self.to_context()?, options })
     }
 
     /// The filesystem instance, between its `create` and its `destroy`.

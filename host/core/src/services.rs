@@ -148,6 +148,10 @@ unsafe extern "C" fn new_tensor(
     }
 }
 
-unsafe extern "C" fn extension(_: *mut c_void, _: abi::Str) -> *const c_void {
-    std::ptr::null()
+unsafe extern "C" fn extension(host: *mut c_void, name: abi::Str) -> *const c_void {
+    // SAFETY: `host` is null or valid, and the name is borrowed for this call.
+    match unsafe { (host.cast::<Scope>().as_ref(), import::text(name)) } {
+        (Some(scope), Ok(name)) => scope.host.shared.offers.find(name),
+        _ => std::ptr::null(),
+    }
 }

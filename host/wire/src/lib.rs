@@ -28,6 +28,7 @@ pub mod fuzzing;
 mod grpc;
 mod isolation;
 mod lane;
+mod policy;
 mod remote;
 mod renewed;
 mod served;
@@ -72,7 +73,7 @@ impl Wire {
 
     /// Each host that is built from the result has workers and connections of its own.
     pub fn attach(self, builder: HostBuilder) -> HostBuilder {
-        let make = move || Box::new(forwarder::Forwarder::new(self.worker.clone())) as _;
+        let make = move |sections| Ok(Box::new(forwarder::Forwarder::new(self.worker.clone(), sections)?) as _);
         plugdock::forward::install(builder, Arc::new(make))
     }
 }

@@ -76,7 +76,8 @@ macro_rules! export {
 
             $(fn $name($($argument: raw_type!($kind), $($count: usize,)?)* $(out: <$answer as Answer>::Out)?) {
                 $(take!($argument $($count)?: $kind);)*
-                let work = || fs.$name(call $(, $argument)*);
+                #[allow(unused_mut)]
+                let mut work = || fs.$name(call $(, $argument)*);
                 $(let work = || <$answer>::give(out, work);)?
                 work()
             })*

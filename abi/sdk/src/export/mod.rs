@@ -14,7 +14,7 @@ pub(crate) use logger::{log_line, send_logs_to};
 pub use trampoline::guarded;
 pub(crate) use {file::within, trampoline::drop_boxed};
 
-use crate::{Device, Filesystem, Plugin};
+use crate::{Device, Filesystem, Offer, Plugin};
 use plugdock_abi::{self as abi, Table};
 use std::ffi::c_void;
 
@@ -61,16 +61,13 @@ fn handle<T>(value: T) -> *mut c_void {
     Box::into_raw(Box::new(value)).cast()
 }
 
-#[cfg(feature = "layouts")]
-unsafe extern "C" fn extension(_: *mut c_void, name: abi::Str) -> *const c_void {
-    // SAFETY: the name is borrowed for this call.
-    if unsafe { crate::ffi::text(name) } == Ok(abi::layouts::EXTENSION) {
+unsafe extern "C" fn extension(plugin: *mut c_void, name: abi::Str) -> *const c_void {
+    // SAFETY: the handle is the one in `table`, and the name is borrowed for this call.
+    let (plugin, name) = unsafe { (plugin.cast::<Plugin>().as_ref(), crate::ffi::text(name)) };
+    #[cfg(feature = "layouts")]
+    if name == Ok(abi::layouts::EXTENSION) {
         return (&raw const abi::layouts::LAYOUTS).cast();
     }
-    std::ptr::null()
-}
-
-#[cfg(not(feature = "layouts"))]
-unsafe extern "C" fn extension(_: *mut c_void, _: abi::Str) -> *const c_void {
-    std::ptr::null()
+    let mut offers = plugin.into_iter().flat_map(|plugin| plugin.extensions).map(Offer::parts);
+    offers.find(|(offered, _)| name == Ok(offered)).map_or(std::ptr::null(), |(_, table)| table)
 }

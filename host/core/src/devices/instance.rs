@@ -35,9 +35,7 @@ impl Instance for DeviceInstance {
 pub(crate) fn enumerate(host: &Host, call: &Call, name: &str) -> Result<Vec<DeviceInfo>> {
     let (scope, plugin) = Scope::new(host, Role::Device, name, 0)?;
     let devices = match host.ready(&plugin)? {
-        Some(isolated) => {
-            host.forwarder()?.enumerate(call, &isolated, scope.to_context()?, scope.options_set())
-        }
+        Some(worker) => worker.enumerate(call, scope.wanted(&plugin)?),
         // SAFETY: the tables were accepted, and the context outlives the call.
         None => unsafe { import::enumerate_devices(plugin.tables()?, call, scope.context()) },
     };
@@ -54,13 +52,8 @@ impl DeviceInstance {
         }
         // It goes by its full name, which no local instance does.
         devices.get_or_create(&name.to_string(), name.ordinal(), || {
-            let (task, there) = (
-                host.shared.settings.task_of(&name)?,
-                DeviceName::local(name.device_type(), name.ordinal()),
-            );
-            Self::elsewhere(host, &name, |context| {
-                host.forwarder()?.remote_device(call, &task, &there.short(), context)
-            })
+            host.shared.settings.check_job_of(&name)?;
+            Self::elsewhere(host, &name, |context| host.forwarder()?.remote_device(call, &name, context))
         })
     }
 
@@ -126,9 +119,7 @@ impl DeviceInstance {
         // instance alive, and `Checked` checks the arguments.
         let device = unsafe {
             match host.ready(&plugin)? {
-                Some(isolated) => host
-                    .forwarder()?
-                    .device(call, &isolated, scope.to_context()?, scope.options_set())
+                Some(worker) => worker.device(call, scope.wanted(&plugin)?)
                     .and_then(|device| import::guarded_device(device, scope.clone())),
                 None => {
                     import::create_device(plugin.tables()?, call, scope.context(), scope.clone())

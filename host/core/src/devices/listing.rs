@@ -1,13 +1,9 @@
 //! Listing the devices of this process and of the cluster.
 
 use super::instance;
-use crate::forward::Task;
 use crate::plugins::Role;
 use crate::{DeviceInfo, DeviceName, Host, Result};
 use plugdock_sdk::Call;
-
-/// How many tasks are asked at a time.
-const AT_ONCE: usize = 64;
 
 /// A type of device, or a configured name for one, and the devices that it has.
 #[derive(Clone, Debug)]
@@ -31,20 +27,15 @@ impl Host {
     /// Every device type with its devices, first those of this process and then those of each task in the
     /// cluster map. This loads the plugins that have one, and connects to the tasks.
     pub fn device_types(&self) -> Vec<DeviceType> {
-        let mut types = self.local_device_types();
-        // The map was checked when the host was built.
-        for tasks in self.shared.settings.tasks().unwrap_or_default().chunks(AT_ONCE) {
-            std::thread::scope(|scope| {
-                let ask = |task| {
-                    std::thread::Builder::new().spawn_scoped(scope, move || self.types_of(task))
-                };
-                for (task, thread) in tasks.iter().zip(tasks.iter().map(ask).collect::<Vec<_>>()) {
-                    let found = thread.ok().and_then(|thread| thread.join().ok());
-                    types.extend(found.unwrap_or_else(|| self.types_of(task)));
-                }
-            });
-        }
-        types
+        let remote = match self.forwarder() {
+            Ok(forwarder) => forwarder.remote_types(),
+            Err(error) => {
+                let unreachable = |job| (format!("/job:{job}"), None, Err(error.clone()));
+                self.shared.settings.jobs().into_iter().map(unreachable).collect()
+            }
+        };
+        let remote = remote.into_iter().map(|(name, plugin, all)| described(name, plugin, all));
+        self.local_device_types().into_iter().chain(remote).collect()
     }
 
     pub(crate) fn local_device_types(&self) -> Vec<DeviceType> {
@@ -61,16 +52,5 @@ impl Host {
             described(name, plugin.ok().map(|plugin| plugin.manifest.name.clone()), devices)
         };
         names.into_iter().map(describe).collect()
-    }
-
-    fn types_of(&self, task: &Task) -> Vec<DeviceType> {
-        let describe = |(name, plugin, devices): (String, String, _)| {
-            let name = format!("{}/device:{}", task.name, name.to_ascii_uppercase());
-            described(name, Some(plugin).filter(|plugin| !plugin.is_empty()), devices)
-        };
-        match self.forwarder().and_then(|forwarder| forwarder.remote_types(task)) {
-            Ok(types) => types.into_iter().map(describe).collect(),
-            Err(error) => vec![described(task.name.clone(), None, Err(error))],
-        }
     }
 }

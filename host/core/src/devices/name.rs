@@ -42,7 +42,8 @@ impl DeviceName {
     }
 
     /// Its job, replica and task.
-    pub(crate) fn task(&self) -> (&str, usize, usize) {
+    #[doc(hidden)]
+    pub fn task(&self) -> (&str, usize, usize) {
         (&self.job, self.replica, self.task)
     }
 

@@ -34,9 +34,7 @@ impl Mount {
     fn create(host: &Host, call: &Call, name: &str) -> Result<Arc<Self>> {
         let (scope, plugin) = Scope::new(host, Role::Filesystem, name, 0)?;
         let fs = match host.ready(&plugin)? {
-            Some(isolated) => host
-                .forwarder()?
-                .filesystem(call, &isolated, scope.to_context()?, scope.options_set())
+            Some(worker) => worker.filesystem(call, scope.wanted(&plugin)?)
                 .and_then(import::guarded_filesystem),
             // SAFETY: the tables were accepted, and the instance keeps its context alive.
             None => unsafe {

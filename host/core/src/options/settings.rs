@@ -1,6 +1,6 @@
 //! All that the user has set, in its order of precedence.
 
-use super::forwarding::{self, ISOLATION, PLUGIN};
+use super::sections::{self, ISOLATION, PLUGIN};
 use super::{Value, config, invalid};
 use crate::plugins::{
     DEVICE_TYPE_RULE, Registry, Role, is_device_type, is_identifier, is_scheme, shown,
@@ -155,7 +155,7 @@ impl Settings {
         let kinds = || Role::BOTH.into_iter().flat_map(|role| registry.kinds(role));
         let mut variables = self.check_plugin_sections(registry)?;
         for name in
-            self.targets().chain(kinds()).filter(|name| forwarding::declared(name).is_none())
+            self.targets().chain(kinds()).filter(|name| sections::declared(name).is_none())
         {
             let mut served = false;
             for role in Role::BOTH {
@@ -210,7 +210,7 @@ impl Settings {
     /// Gives the variables of the host's own options.
     fn check_plugin_sections(&self, registry: &Registry) -> Result<Vec<String>> {
         let plugins = || registry.plugins().iter().map(|plugin| plugin.manifest.name.as_str());
-        for target in self.targets().filter(|target| forwarding::declared(target).is_some()) {
+        for target in self.targets().filter(|target| sections::declared(target).is_some()) {
             if let Some(name) =
                 target.strip_prefix(PLUGIN).filter(|name| !plugins().any(|known| known == *name))
             {
@@ -224,7 +224,7 @@ impl Settings {
         let targets =
             plugins().map(|name| format!("{PLUGIN}{name}")).chain(jobs).chain([ISOLATION.into()]);
         let variables = targets.flat_map(|target| {
-            let declared = forwarding::declared(&target).unwrap_or_default();
+            let declared = sections::declared(&target).unwrap_or_default();
             declared.into_iter().map(move |option| variable(&target, &option.name))
         });
         Ok(variables.collect())
@@ -245,7 +245,7 @@ fn variable(name: &str, key: &str) -> String {
 }
 
 fn insert(layer: &mut Layer, [target, key, mut value]: [String; 3]) -> Result<()> {
-    let is_own = forwarding::declared(&target).is_some();
+    let is_own = sections::declared(&target).is_some();
     if !(is_own || is_scheme(&target) || is_identifier(&target)) || !is_identifier(&key) {
         let remedy = if key.contains('-') { "; write `_` for `-`" } else { "" };
         return Err(invalid(format!(

@@ -4,7 +4,6 @@
 use super::elf::{self, ENTRY_PREFIX, MANIFEST_PREFIX, RawManifest};
 use super::{Manifest, refusal, shown, table_rules};
 use crate::Result;
-use crate::foreign::Format;
 use libloading::os::unix::{self as dl, RTLD_LOCAL, RTLD_NOW};
 use plugdock_sdk::import::{Tables, invoke};
 use plugdock_sdk::{self as sdk, Call, abi, export};
@@ -19,6 +18,15 @@ pub(crate) struct Library {
     pub(super) manifests: Vec<Manifest>,
     /// The tables of each plugin, once all of them have been accepted.
     tables: OnceLock<Vec<Tables>>,
+}
+
+/// A kind of library that is another system's plugin.
+#[allow(missing_docs)]
+#[derive(Clone, Copy)]
+pub struct Format {
+    pub name: &'static str,
+    /// Loads a library, and makes a plugin of it with this name and version.
+    pub adapt: unsafe fn(&Path, &str, &str) -> Result<&'static sdk::Plugin>,
 }
 
 enum Source {

@@ -11,10 +11,11 @@ mod table_rules;
 pub(crate) use discover::discover;
 pub use discover::{containing_file, search_path};
 pub use elf::symbols;
+pub use library::Format;
 pub(crate) use library::Library;
 pub use manifest::{Manifest, OptionInfo, OptionType, TableVersion};
 pub(crate) use manifest_rules::{DEVICE_TYPE_RULE, is_device_type, is_identifier, is_scheme};
-pub use registry::{Origin, PluginInfo, SkippedFile};
+pub use registry::{Build, Origin, PluginInfo, SkippedFile};
 pub(crate) use registry::{Plugin, Registry};
 
 use crate::{Code, Error};

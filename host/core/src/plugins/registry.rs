@@ -1,9 +1,7 @@
 //! The registered plugins, and who wins when two want the same name or scheme.
 
 use super::discover::Found;
-use super::{Library, Manifest, Role, refusal, shown};
-use crate::foreign::Format;
-use crate::forward::Isolated;
+use super::{Format, Library, Manifest, Role, refusal, shown};
 use crate::options::Settings;
 use crate::suggest::suggest;
 use crate::{Code, Error, Result};
@@ -51,6 +49,18 @@ pub struct SkippedFile {
     pub reason: Error,
 }
 
+/// One build of a plugin.
+#[allow(missing_docs)]
+#[derive(Clone, Copy)]
+pub struct Build<'a> {
+    pub name: &'a str,
+    pub version: &'a str,
+    /// Absent if it is linked into the program.
+    pub library: Option<&'a Path>,
+    /// Absent if it is one of ours.
+    pub format: Option<&'static str>,
+}
+
 pub(crate) struct Plugin {
     pub(crate) manifest: Manifest,
     library: Arc<Library>,
@@ -73,9 +83,9 @@ impl Plugin {
         self.library.format()
     }
 
-    /// How it is to be isolated, if it is.
-    pub(crate) fn isolation(&self, settings: &Settings) -> Result<Option<Isolated>> {
-        settings.isolation(&self.manifest.name, &self.manifest.version, self.path(), self.format())
+    pub(crate) fn build(&self) -> Build<'_> {
+        let (Manifest { name, version, .. }, format) = (&self.manifest, self.format());
+        Build { name, version, library: self.path(), format: format.map(|format| format.name) }
     }
 
     pub(crate) fn note_started(&self) {
@@ -87,7 +97,7 @@ impl Plugin {
     }
 
     pub(crate) fn info(&self, settings: &Settings) -> PluginInfo {
-        let isolated = matches!(self.isolation(settings), Ok(Some(_)));
+        let isolated = settings.isolates(&self.manifest.name) == Ok(true);
         let (path, loaded) = (self.path().map(Into::into), self.is_loaded());
         PluginInfo { manifest: self.manifest.clone(), path, origin: self.origin, loaded, isolated }
     }

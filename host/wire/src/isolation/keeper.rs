@@ -6,7 +6,7 @@ use super::callbacks::Callbacks;
 use super::life::{DYING, Life};
 use super::settled::Settled;
 use crate::lane::{Arrival, Control, Lanes, Patience, Peer, answer_lane};
-use plugdock::forward::Isolated;
+use crate::policy::Isolated;
 use plugdock::{Code, Error, Result, Uri};
 use std::os::fd::OwnedFd;
 use std::process::Command;

@@ -1,6 +1,6 @@
 //! Finding the program that workers run.
 
-use plugdock::forward::Isolated;
+use crate::policy::Isolated;
 use plugdock::{Code, Result};
 use std::env;
 use std::ffi::OsString;

@@ -8,7 +8,7 @@ use crate::lane::Lanes;
 use crate::proto::{self, LaneRequest, Nothing, lane_reply::Outcome, lane_request::Kind};
 use crate::renewed::Mortal;
 use crate::sync::OwnedHere;
-use plugdock::forward::Isolated;
+use crate::policy::Isolated;
 use plugdock::sdk::{Call, Context, Tensor};
 use plugdock::{Code, Error, Result};
 use std::ffi::OsString;

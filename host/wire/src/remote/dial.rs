@@ -7,7 +7,7 @@ use crate::tls;
 use crate::token::Token;
 use futures_util::Stream;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use plugdock::forward::Task;
+use crate::policy::Task;
 use plugdock::{Code, Error, Result};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;

@@ -7,7 +7,7 @@ use crate::forwarded::Link;
 use crate::proto::{self, DeviceAnswer, DeviceCall, Request, device_call::Kind, reply::Outcome};
 use crate::renewed::Mortal;
 use crate::sync::OwnedHere;
-use plugdock::forward::Task;
+use crate::policy::Task;
 use plugdock::sdk::Call;
 use plugdock::{Code, Error, Result};
 use pump::Pump;

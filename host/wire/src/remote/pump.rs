@@ -6,7 +6,7 @@ use crate::grpc::root_cause;
 use crate::proto::{Request, reply::Outcome};
 use crate::sync::{TICK, lock};
 use futures_util::task::AtomicWaker;
-use plugdock::forward::Task;
+use crate::policy::Task;
 use plugdock::sdk::Call;
 use plugdock::{Code, Error, Result};
 use std::collections::{HashMap, VecDeque};

@@ -2,7 +2,7 @@
 
 use super::ledger::{Entry, Held, Ledger, OVERHEAD, Open, Prepared};
 use super::unknown_call;
-use crate::convert::{gather_counters, malformed};
+use crate::convert::{counter_receiver, malformed};
 use crate::proto::{self, DeviceAnswer, DeviceCall, device_call::Kind};
 use crate::sync::lock;
 use plugdock::sdk::{self, Call, Outputs, Tensor};
@@ -181,8 +181,7 @@ impl Devices {
                 answer.text = held.device.summarize(call, &held.tensor)?;
             }
             Kind::Counters(_) => {
-                answer.counters =
-                    gather_counters(|counters| self.device(subject)?.counters(call, counters))?
+                self.device(subject)?.counters(call, &mut counter_receiver(&mut answer.counters))?
             }
             Kind::ListOps(_) => answer.ops = supported_ops(call, &self.device(subject)?.offered)?,
         }
