@@ -9,7 +9,7 @@ fn main() {
         ("has_tree", "PLUGDOCK_TEST_TREE"),
         ("has_package", "PLUGDOCK_TEST_PACKAGE"),
         ("has_model", "PLUGDOCK_TEST_MODEL"),
-        ("full", "PLUGDOCK_TEST_DIST"),
+        ("full", "PLUGDOCK_TEST_FULL"),
         ("has_minio", "PLUGDOCK_TEST_MINIO"),
         ("has_azurite", "PLUGDOCK_TEST_AZURITE"),
     ] {
@@ -57,7 +57,7 @@ fn api_examples() -> String {
         "core/src/eager/op",
         "graph/src/lib",
         "check/src/lib",
-        "../plugins/tensorflow/src/lib",
+        "bridges/tensorflow/src/lib",
     ];
     let all = files.into_iter().flat_map(|file| blocks(&format!("../host/{file}.rs"), "no_run"));
     let module = |(index, block): (usize, String)| {

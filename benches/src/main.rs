@@ -1,6 +1,7 @@
 //! Measures the staged build against its peers. `cargo xtask bench [FILTER]` runs it.
 
 mod bare_grpc;
+mod bench;
 mod calls;
 mod chart;
 mod cloud;
@@ -18,45 +19,9 @@ mod scale;
 mod wire;
 
 use anyhow::{Context, Result};
+use bench::{Bench, MIB};
 use plugdock::sdk;
-use row::Row;
-use std::cell::RefCell;
-use std::path::{Path, PathBuf};
-
-const MIB: usize = 1 << 20;
-
-pub(crate) struct Bench {
-    /// The tree that `cargo xtask dist` stages.
-    dist: PathBuf,
-    /// An empty directory on the disk that holds the build.
-    scratch: tempfile::TempDir,
-    rows: RefCell<Vec<Row>>,
-}
-
-impl Bench {
-    fn new(dist: &Path) -> Result<Self> {
-        let scratch = tempfile::tempdir_in(dist.join(".."))?;
-        Ok(Self { dist: dist.into(), scratch, rows: RefCell::default() })
-    }
-
-    fn report(&self, row: Row) {
-        println!("  {row}");
-        self.rows.borrow_mut().push(row);
-    }
-
-    fn posix_library(&self) -> PathBuf {
-        self.dist.join("lib/plugdock/libplugdock_posix_plugin.so")
-    }
-
-    /// Something that xtask has put beside the staged tree.
-    fn built(&self, name: &str) -> PathBuf {
-        self.dist.with_file_name(name)
-    }
-
-    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.scratch.path().join(name)
-    }
-}
+use std::path::PathBuf;
 
 /// Says that a benchmark is one of several, and leaves the page to whoever started it.
 const PART: &str = "--part";

@@ -9,6 +9,7 @@ from pathlib import Path
 KERNELS = Path(__file__).parent / "kernels"
 # The first architecture that adds doubles atomically. A driver compiles it for any later one.
 OPTIONS = [b"--gpu-architecture=compute_60", b"--std=c++17"]
+MARK = "// @generated from kernels/{}.cu by `cargo xtask generate`. Do not edit.\n"
 
 
 def load_nvrtc() -> ctypes.CDLL:
@@ -59,7 +60,7 @@ def main() -> None:
     compiled = {source.stem: compile_to_ptx(nvrtc, source) for source in KERNELS.glob("*.cu")}
     directory.mkdir(parents=True, exist_ok=True)
     for name, ptx in compiled.items():
-        (directory / f"{name}.ptx").write_text(ptx)
+        (directory / f"{name}.ptx").write_text(MARK.format(name) + ptx)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 //! The tests that span crates, in one binary so that it is linked once.
 
+mod architecture;
 mod cli;
 mod cloud;
 mod compatibility;

@@ -95,7 +95,7 @@ fn the_readmes_commands_run() {
     let mut command = std::process::Command::new("sh");
     let cargo = build::cargo(build::root());
     cargo.get_envs().for_each(|(name, _)| _ = command.env_remove(name));
-    command
+    build::unoptimised(&mut command, "readme")
         .args(["-ec", &script])
         .current_dir(build::root())
         .env("CARGO_INSTALL_ROOT", scratch.root());

@@ -6,6 +6,7 @@ mod dist;
 mod fuzz;
 mod gpu_bundle;
 mod lint;
+mod parts;
 mod python;
 mod servers;
 mod shell;
@@ -20,7 +21,8 @@ use std::process::{Command, ExitCode};
 
 const USAGE: &str = "\
 cargo xtask run -- ARGUMENTS...     build everything, and run plugdock
-cargo xtask test [--full] [FILTER]  set up and run the tests; --full adds the slow ones
+cargo xtask test [FILTER]           set up and run the tests
+cargo xtask test --full[=PART]      add the slow ones, or run one named part of all tests
 cargo xtask lint                    rustfmt, clippy, rustdoc, ruff and mypy
 cargo xtask dist                    stage target/dist, and pack it
 cargo xtask wheel                   build the Python wheel in target/wheels
@@ -65,7 +67,7 @@ fn run(arguments: &[OsString]) -> Result<()> {
 
 fn generate() -> Result<()> {
     Command::new(python::environment()?.join("python"))
-        .args(["compile.py", "ptx"])
+        .args(["compile.py", "generated"])
         .current_dir(root().join("plugins/cuda"))
         .run()?;
     let text = cargo(["run", "--quiet", "-p", "plugdock-header"]).read()?;

@@ -22,7 +22,15 @@ pub(crate) fn older_tensorflow() -> Result<PathBuf> {
 
 fn pip_install(python: &Path) -> Command {
     let mut command = Command::new(python);
-    command.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
+    // Few of the modules are ever imported, and Python compiles those then.
+    command.args([
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--disable-pip-version-check",
+        "--no-compile",
+    ]);
     command
 }
 
@@ -31,7 +39,7 @@ pub(crate) fn their_gcs_plugin(python: &Path) -> Result<PathBuf> {
     let directory = target()?.join("their-gcs");
     if !directory.join("tensorflow_io_gcs_filesystem").exists() {
         pip_install(python)
-            .args(["--no-deps", "--no-compile", "--python-version=3.11", "--only-binary=:all:"])
+            .args(["--no-deps", "--python-version=3.11", "--only-binary=:all:"])
             .args(["tensorflow-io-gcs-filesystem==0.37.1", "--target"])
             .arg(&directory)
             .run()?;

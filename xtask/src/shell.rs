@@ -28,6 +28,17 @@ pub(crate) fn cargo<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Command
     command
 }
 
+/// Does both at once, and waits for both.
+pub(crate) fn both<A, B: Send>(
+    first: impl FnOnce() -> Result<A>,
+    second: impl FnOnce() -> Result<B> + Send,
+) -> Result<(A, B)> {
+    std::thread::scope(|scope| {
+        let second = scope.spawn(second);
+        Ok((first()?, second.join().ok().context("a step has panicked")??))
+    })
+}
+
 pub(crate) trait Run {
     /// Runs to the end, and gives what was printed to standard output if that was piped.
     fn finish(&mut self, stdout: Stdio) -> Result<String>;

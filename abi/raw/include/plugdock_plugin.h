@@ -273,8 +273,8 @@ struct PlugdockPluginTable {
   // Required when the manifest names a device type.
   const PlugdockDeviceTable *device;
   // Finds an optional capability by name and revision, written as `vendor.feature/1`. Returns
-  // constant data whose type the name fixes, or null for a name that it does not know. Any
-  // thread. Null: there are none.
+  // constant data whose type the name fixes, and which lasts as long as the process, or null for a
+  // name that it does not know. Any thread. Null: there are none.
   const void *(*extension)(void *plugin, PlugdockStr name);
 };
 
@@ -379,7 +379,8 @@ struct PlugdockHostTable {
                              const PlugdockTensorSpec *spec,
                              const PlugdockStorage *storage,
                              const PlugdockTensor **tensor);
-  // As the plugin table's `extension`, for capabilities of the host.
+  // As the plugin table's `extension`, for what the embedder offers. In a worker process
+  // there is nothing.
   const void *(*extension)(void *host, PlugdockStr name);
 };
 
@@ -518,6 +519,9 @@ struct PlugdockCounterSink {
 #define PLUGDOCK_CAN_SET_MODIFIED (1 << 13)
 // Names need not be UTF-8.
 #define PLUGDOCK_CAN_BYTE_NAMES (1 << 14)
+// What can be done depends on the path, so the host asks `capabilities_at`. The other bits then count
+// only for a host from before API 2.
+#define PLUGDOCK_CAN_VARY (1 << 15)
 
 // Creates the file, or empties it.
 #define PLUGDOCK_WRITE_TRUNCATE 1
@@ -670,6 +674,10 @@ struct PlugdockFilesystemTable {
                                const PlugdockMetadata *source,
                                uint32_t flags,
                                PlugdockMetadata *copy);
+  // Since API 2. Gives the `PLUGDOCK_CAN_*` bits that hold at a path and below it, whether it exists or
+  // not. They never change. The host asks only a filesystem that declares `PLUGDOCK_CAN_VARY`, such as
+  // one that wraps others. Fallback: `capabilities`.
+  PlugdockCode (*capabilities_at)(void *fs, const PlugdockCall *call, PlugdockStr path, uint64_t *capabilities);
 };
 
 // ====================================================================================================

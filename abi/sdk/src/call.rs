@@ -1,5 +1,6 @@
 //! What comes with every call: a deadline, cancellation and progress.
 
+use crate::sys::monotonic_ns;
 use crate::{Code, Result};
 use std::time::Duration;
 
@@ -74,13 +75,4 @@ impl<'a> Call<'a> {
             observer.progress(bytes);
         }
     }
-}
-
-/// The ABI's clock, which `Instant` cannot be converted to.
-#[allow(unsafe_code)]
-fn monotonic_ns() -> u64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `now` is writable, and this clock always exists.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }

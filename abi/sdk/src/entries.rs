@@ -115,6 +115,7 @@ pub(crate) mod absent {
     }
 
     pub(crate) fn nothing_to_do(result: Result<()>) -> Result<()> {
-        result.or_else(|error| if error.code() == Code::Unimplemented { Ok(()) } else { Err(error) })
+        result
+            .or_else(|error| if error.code() == Code::Unimplemented { Ok(()) } else { Err(error) })
     }
 }

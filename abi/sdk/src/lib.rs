@@ -41,6 +41,7 @@ mod file;
 mod filesystem;
 #[doc(hidden)]
 pub mod import;
+pub mod layout;
 mod manifest;
 mod metadata;
 mod op;
@@ -48,6 +49,8 @@ mod option;
 mod path;
 mod plugin;
 mod process;
+#[doc(hidden)]
+pub mod sys;
 mod tensor;
 
 pub use call::{Call, Observer};

@@ -3,7 +3,6 @@
 use crate::{Code, Result};
 use plugdock_abi::{self as abi, Growable};
 use std::fmt;
-use std::hash::{DefaultHasher, Hasher};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 const KNOWN: u32 = abi::KNOWN_SIZE | abi::KNOWN_MODIFIED | abi::KNOWN_MODE | abi::KNOWN_IDENTITY;
@@ -87,9 +86,12 @@ impl Metadata {
     pub fn with_version(mut self, version: impl AsRef<[u8]>) -> Self {
         let version = version.as_ref();
         if version.len() > abi::VERSION_MAX {
-            let mut hasher = DefaultHasher::new();
-            hasher.write(version);
-            return self.with_version(format!("{:016x}-{}", hasher.finish(), version.len()));
+            // FNV-1a. A token may be stored, so it must not change with Rust's release as its own hasher may.
+            let hash =
+                version.iter().fold(0x6c62272e07bb014262b821756295c58d_u128, |hash, byte| {
+                    (hash ^ u128::from(*byte)).wrapping_mul(0x1000000000000000000013b)
+                });
+            return self.with_version(format!("{hash:032x}-{}", version.len()));
         }
         self.0.version[..version.len()].copy_from_slice(version);
         self.0.version_len = version.len();

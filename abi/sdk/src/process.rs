@@ -1,5 +1,4 @@
 //! Telling a forked child from its parent, without a system call.
-#![allow(unsafe_code)]
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -16,13 +15,8 @@ impl Process {
         extern "C" fn count_fork() {
             FORKS.fetch_add(1, Ordering::Relaxed);
         }
-        // Not a `Once`, which a fork can leave locked. Counting a fork twice does no harm.
         static WATCHING: AtomicBool = AtomicBool::new(false);
-        if !WATCHING.load(Ordering::Acquire) {
-            // SAFETY: the handler only touches an atomic, and its library is never unloaded.
-            unsafe { libc::pthread_atfork(None, None, Some(count_fork)) };
-            WATCHING.store(true, Ordering::Release);
-        }
+        crate::sys::watch_forks(&WATCHING, [None, None, Some(count_fork)]);
         Self(FORKS.load(Ordering::Relaxed))
     }
 

@@ -1,7 +1,7 @@
 //! Reading a deflated stream at any offset. It can only be decoded forwards, so the decoder's state is
 //! saved now and then, and a read starts from the nearest copy.
 
-use crate::member::{Stored, damaged};
+use crate::stored::{Stored, damaged};
 use miniz_oxide::inflate::stream::{InflateState, inflate};
 use miniz_oxide::{DataFormat, MZError, MZFlush};
 use plugdock_sdk::{Call, Result};

@@ -4,6 +4,7 @@
 mod index;
 mod inflate;
 mod member;
+mod stored;
 
 use index::{Found, Index};
 use member::Member;

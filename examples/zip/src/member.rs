@@ -2,33 +2,10 @@
 
 use crate::index::{Found, Record};
 use crate::inflate::Inflater;
-use plugdock_sdk::{Call, Code, Error, Metadata, Reader, Result};
+use crate::stored::{Stored, damaged};
+use plugdock_sdk::{Call, Code, Metadata, Reader, Result};
 use rawzip::CompressionMethod;
 use std::sync::{Mutex, PoisonError};
-
-pub(crate) fn damaged(how: &str) -> Error {
-    Code::DataLoss.because(format!("the archive is damaged: {how}"))
-}
-
-/// A member's bytes as the archive holds them.
-pub(crate) struct Stored {
-    archive: Box<dyn Reader>,
-    start: u64,
-    pub(crate) len: u64,
-}
-
-impl Stored {
-    pub(crate) fn read_exact(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        let is_inside = offset.saturating_add(buffer.len() as u64) <= self.len;
-        match is_inside
-            && self.archive.read_at(call, self.start.saturating_add(offset), buffer)?
-                == buffer.len()
-        {
-            true => Ok(()),
-            false => Err(damaged("a member is cut off")),
-        }
-    }
-}
 
 pub(crate) struct Member {
     record: Record,

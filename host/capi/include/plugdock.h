@@ -91,6 +91,12 @@ PlugdockCode plugdock_options_use_environment(PlugdockOptions *options);
 // Also takes options from a TOML file.
 PlugdockCode plugdock_options_use_file(PlugdockOptions *options, const char *path);
 
+// Offers an extension to the plugins that run in this process. `table` has the type that `name` stands for, never
+// changes, and lasts as long as the process.
+PlugdockCode plugdock_options_offer_extension(PlugdockOptions *options,
+                                              const char *name,
+                                              const void *table);
+
 void plugdock_options_free(PlugdockOptions *options);
 
 // Makes a host with a copy of these options.
@@ -124,6 +130,13 @@ PlugdockCode plugdock_host_discover_installed(const PlugdockHost *host);
 
 // Checks the options against the registered plugins. Otherwise each is checked when its plugin is first used.
 PlugdockCode plugdock_host_check_options(const PlugdockHost *host);
+
+// Points `table` at an extension of the plugin with this name, which is loaded if need be. It is null if the plugin
+// does not offer it, or is isolated.
+PlugdockCode plugdock_host_extension(const PlugdockHost *host,
+                                     const char *plugin,
+                                     const char *name,
+                                     const void **table);
 
 // Lists each plugin by its name, and then each file that was skipped by its path.
 PlugdockCode plugdock_host_list_plugins(const PlugdockHost *host, PlugdockListing each, void *user);

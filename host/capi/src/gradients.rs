@@ -146,7 +146,7 @@ pub unsafe extern "C" fn plugdock_gradient_register(
                 [backward.inputs(), backward.outputs()].map(|values| lent(values.iter().map(Some)));
             let (gradients, op, user) = (
                 lent(backward.gradients().iter().map(Option::as_ref)),
-                OwnedOp::of(backward.request()),
+                OwnedOp::of(backward.request().clone()),
                 &user,
             );
             // SAFETY: whoever registered it vouched for it, and all that it is lent outlives the call.

@@ -166,7 +166,7 @@ pub unsafe extern "C" fn plugdock_host_discover(
 /// Where this shared library is.
 fn own_library() -> Option<PathBuf> {
     // Linked statically, it gives the program's name. A relative name depends on the working directory.
-    let library = plugdock::containing_file()?;
+    let library = plugdock::sys::containing_file()?;
     let is_ours = library.file_name()?.as_bytes().starts_with(b"libplugdock.so");
     (is_ours && library.is_absolute()).then_some(library)
 }

@@ -10,23 +10,17 @@ use std::ffi::c_void;
 use std::ptr::from_ref;
 
 pub struct OwnedOp {
-    name: String,
-    attributes: Vec<(String, Attribute)>,
+    request: OpRequest,
     device: Option<Device>,
 }
 
 impl OwnedOp {
-    pub(crate) fn of(request: &OpRequest) -> Self {
-        let attributes = request.attributes().map(|(name, value)| (name.to_owned(), value.clone()));
-        Self { name: request.name().into(), attributes: attributes.collect(), device: None }
+    pub(crate) fn of(request: OpRequest) -> Self {
+        Self { request, device: None }
     }
 
     pub(crate) fn borrowed(&self) -> eager::Op<'_> {
-        let op = self
-            .attributes
-            .iter()
-            .fold(eager::Op::new(&self.name), |op, (name, value)| op.with(name, value.clone()));
-        self.device.iter().fold(op, eager::Op::on)
+        eager::Op::of(&self.request, self.device.as_ref())
     }
 }
 
@@ -37,8 +31,7 @@ fn set(
 ) -> abi::Code {
     guarded(|| {
         let (op, name, value) = (required(op, "op")?, name.utf8("name")?, value()?);
-        op.attributes.retain(|(other, _)| other != name);
-        op.attributes.push((name.to_owned(), value));
+        op.request = op.request.clone().with(name, value);
         Ok(())
     })
 }
@@ -46,9 +39,7 @@ fn set(
 /// Makes the op with this name, such as "MatMul". It and its attributes are checked when it runs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn plugdock_op_new(name: Text, op: *mut *mut OwnedOp) -> abi::Code {
-    let make = || {
-        Ok(OwnedOp { name: name.utf8("name")?.to_owned(), attributes: Vec::new(), device: None })
-    };
+    let make = || Ok(OwnedOp::of(OpRequest::new(name.utf8("name")?, [])));
     // SAFETY: the header's rules.
     guarded(|| unsafe { give_new(op, "op", make) })
 }
@@ -116,20 +107,20 @@ pub unsafe extern "C" fn plugdock_op_get(
         let (kind, data, count) = unsafe {
             (cleared(kind, 1, "kind")?, cleared(data, 1, "data")?, cleared(count, 1, "count")?)
         };
-        let (op, name) = (required(op, "op")?, name.utf8("name")?);
-        (kind[0], data[0], count[0]) = match op.attributes.iter().find(|(other, _)| other == name) {
-            Some((_, Attribute::Int(value))) => (abi::ATTRIBUTE_INT, from_ref(value).cast(), 1),
-            Some((_, Attribute::Float(value))) => (abi::ATTRIBUTE_FLOAT, from_ref(value).cast(), 1),
-            Some((_, Attribute::Ints(values))) => {
+        let (op, name) = (&required(op, "op")?.request, name.utf8("name")?);
+        (kind[0], data[0], count[0]) = match op.attribute(name) {
+            Some(Attribute::Int(value)) => (abi::ATTRIBUTE_INT, from_ref(value).cast(), 1),
+            Some(Attribute::Float(value)) => (abi::ATTRIBUTE_FLOAT, from_ref(value).cast(), 1),
+            Some(Attribute::Ints(values)) => {
                 (abi::ATTRIBUTE_INTS, values.as_ptr().cast(), values.len())
             }
-            Some((_, Attribute::String(text))) => {
+            Some(Attribute::String(text)) => {
                 (abi::ATTRIBUTE_STRING, text.as_ptr().cast(), text.len())
             }
-            Some((_, Attribute::DType(dtype))) => (abi::ATTRIBUTE_DTYPE, from_ref(dtype).cast(), 1),
+            Some(Attribute::DType(dtype)) => (abi::ATTRIBUTE_DTYPE, from_ref(dtype).cast(), 1),
             _ => {
                 return Err(
-                    Code::NotFound.because(format!("{} has no attribute {name:?}", op.name))
+                    Code::NotFound.because(format!("{} has no attribute {name:?}", op.name()))
                 );
             }
         };
@@ -165,7 +156,7 @@ pub unsafe extern "C" fn plugdock_op_run(
             (handles(inputs, input_count, "inputs"), cleared(outputs, output_count, "outputs")?)
         };
         require!(op);
-        hand_over(outputs, op.borrowed().run_all(&refs(&inputs?))?, &op.name)
+        hand_over(outputs, op.borrowed().run_all(&refs(&inputs?))?, op.request.name())
     })
 }
 

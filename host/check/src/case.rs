@@ -1,5 +1,6 @@
 //! One rule, and the code that tests it.
 
+use crate::child::Process;
 use crate::lab::Lab;
 use crate::verdict::Verdict;
 use plugdock::Capabilities;
@@ -11,15 +12,6 @@ pub(crate) struct Case {
     pub(crate) needs: Capabilities,
     pub(crate) process: Process,
     pub(crate) body: Box<dyn Fn(&Lab) -> Verdict>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Process {
-    Any,
-    /// It measures the process, which other tests would disturb.
-    Own,
-    /// It also ends the process with `exit`, so that the library's destructors run.
-    Exits,
 }
 
 #[derive(Default)]
@@ -44,3 +36,7 @@ impl Cases {
         &mut self.0[index]
     }
 }
+
+pub(crate) const ANY: Capabilities = Capabilities::empty();
+pub(crate) const LIST: Capabilities = Capabilities::LIST;
+pub(crate) const WRITE: Capabilities = Capabilities::WRITE;

@@ -1,7 +1,5 @@
 //! Saying what to check, and how.
 
-use crate::report::{CaseResult, Report};
-use crate::runner;
 use plugdock::sdk::{Plugin, export};
 use plugdock::{AsUri, Code, Host, Manifest, Observer, Result, Uri};
 use std::path::PathBuf;
@@ -130,32 +128,7 @@ impl Check {
         Self { command: Some(line.into()), ..self }
     }
 
-    /// Runs the suite, and tells `each` of each case as it ends. A fault of the plugin is in the
-    /// report; an error means that the run could not be made.
-    pub fn run(self, mut each: impl FnMut(&CaseResult)) -> Result<Report> {
-        // By value: cases fork, and a child reuses the stacks of all other threads.
-        runner::run(&self, &mut each)
-    }
-
-    /// Runs the suite in a test. `PLUGDOCK_CHECK_FILTER`, `PLUGDOCK_CHECK_SEED` and
-    /// `PLUGDOCK_CHECK_REPLAY` outrank the methods of those names.
-    ///
-    /// # Panics
-    ///
-    /// With every failure, unless the plugin passes.
-    #[track_caller]
-    pub fn assert_passes(self) {
-        match self.with_environment().and_then(|check| check.run(|_| ())) {
-            Ok(report) if report.passed() => print!("{report}"),
-            Ok(report) => panic!(
-                "\n{}{report}",
-                report.failures().map(|case| format!("{case}\n")).collect::<String>()
-            ),
-            Err(error) => panic!("{error}"),
-        }
-    }
-
-    fn with_environment(self) -> Result<Self> {
+    pub(crate) fn with_environment(self) -> Result<Self> {
         let variable = |name| {
             std::env::var(format!("PLUGDOCK_CHECK_{name}")).ok().filter(|value| !value.is_empty())
         };

@@ -1,13 +1,10 @@
 //! Running a piece of work in a forked child, where a crash or a hang costs only that piece.
-#![allow(unsafe_code)]
 
-use crate::check::Check;
+use crate::sys::{self, Forked};
 use crate::verdict::{Stop, Verdict, failure};
 use serde_json::{Value, json};
-use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,7 +13,7 @@ use std::time::{Duration, Instant};
 
 /// Dropping it ends the child.
 pub(crate) struct Child {
-    pid: Option<libc::pid_t>,
+    process: Forked,
     started: Instant,
     limit: Duration,
     /// Files, not pipes, which would fill up and which the plugin's own children could hold open.
@@ -39,8 +36,8 @@ pub(crate) fn caught<T>(work: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
 }
 
 /// Part of a case, in a child of its own.
-pub(crate) fn in_child(check: &Check, work: impl FnOnce() -> Verdict) -> Verdict {
-    match Child::start(check.timeout / 2, false, || work().map(|()| 0))?.wait() {
+pub(crate) fn in_child(timeout: Duration, work: impl FnOnce() -> Verdict) -> Verdict {
+    match Child::start(timeout / 2, false, || work().map(|()| 0))?.wait() {
         Err(Stop::Fail { expected, happened, .. }) => {
             Err(failure(format_args!("in a forked child, {expected}"), happened))
         }
@@ -56,36 +53,20 @@ impl Child {
         work: impl FnOnce() -> Verdict<u64>,
     ) -> io::Result<Self> {
         let (mut verdict, output) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        // SAFETY: the child never returns from here. It may use the allocator, which the C library
-        // keeps usable across a fork; if it meets another thread's lock, the time limit ends it. It uses nothing on
-        // another thread's stack.
-        unsafe {
-            match libc::fork() {
-                -1 => Err(io::Error::last_os_error()),
-                0 => {
-                    detach(&output, limit);
-                    let status = verdict.write_all(encode(caught(work)).as_bytes()).is_err().into();
-                    if runs_destructors { libc::exit(status) } else { libc::_exit(status) }
-                }
-                pid => Ok(Self { pid: Some(pid), started: Instant::now(), limit, verdict, output }),
-            }
-        }
+        let report = || verdict.write_all(encode(caught(work)).as_bytes()).is_err().into();
+        let process = Forked::start(&output, limit, runs_destructors, report)?;
+        Ok(Self { process, started: Instant::now(), limit, verdict, output })
     }
 
     /// The verdict, once there is one.
     pub(crate) fn poll(&mut self) -> Option<Verdict<u64>> {
-        let (pid, mut status) = (self.pid?, 0);
-        // SAFETY: the status is writable.
-        let happened = match unsafe { libc::waitpid(pid, &mut status, libc::WNOHANG) } {
-            0 if self.started.elapsed() < self.limit => return None,
-            0 => format!("it was still running after {:?}", self.limit),
-            _ => {
-                self.pid = None;
-                match (ExitStatus::from_raw(status), decode(&tail(&self.verdict, 1 << 20))) {
-                    (status, Some(verdict)) if status.success() => return Some(verdict),
-                    (status, _) => describe(status),
-                }
-            }
+        let happened = match self.process.try_wait() {
+            None if self.started.elapsed() < self.limit => return None,
+            None => format!("it was still running after {:?}", self.limit),
+            Some(status) => match decode(&tail(&self.verdict, 1 << 20)) {
+                Some(verdict) if status.success() => return Some(verdict),
+                _ => describe(status),
+            },
         };
         let output = tail(&self.output, 1000);
         let last_words = if output.trim().is_empty() {
@@ -111,39 +92,11 @@ impl Child {
     }
 }
 
-impl Drop for Child {
-    fn drop(&mut self) {
-        if let Some(pid) = self.pid {
-            // SAFETY: it is our child, and has not been waited for, so the id is still its own.
-            unsafe {
-                libc::kill(pid, libc::SIGKILL);
-                libc::waitpid(pid, std::ptr::null_mut(), 0);
-            }
-        }
-    }
-}
-
-/// Keeps the child's output and its core dumps to itself, and makes sure that it ends.
-unsafe fn detach(output: &File, limit: Duration) {
-    // SAFETY: these only change the state of this process, and the limit is readable.
-    unsafe {
-        libc::dup2(output.as_raw_fd(), libc::STDOUT_FILENO);
-        libc::dup2(output.as_raw_fd(), libc::STDERR_FILENO);
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        // Ctrl-C is for the parent, which may want this child to finish cleaning up.
-        libc::signal(libc::SIGINT, libc::SIG_IGN);
-        libc::alarm(limit.as_secs().saturating_add(5).try_into().unwrap_or(0));
-    }
-}
-
 fn describe(status: ExitStatus) -> String {
     let Some(signal) = status.signal() else {
         return format!("the plugin ended it with exit code {}", status.code().unwrap_or_default());
     };
-    // SAFETY: it gives a C string for any number.
-    let name = unsafe { CStr::from_ptr(libc::strsignal(signal)) };
-    format!("it crashed with signal {signal} ({})", name.to_string_lossy())
+    format!("it crashed with signal {signal} ({})", sys::signal_name(signal))
 }
 
 fn tail(file: &File, len: u64) -> String {
@@ -171,4 +124,13 @@ fn decode(text: &str) -> Option<Verdict<u64>> {
             Err(Stop::Fail { expected, happened, replay })
         }
     })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Process {
+    Any,
+    /// It measures the process, which other tests would disturb.
+    Own,
+    /// It also ends the process with `exit`, so that the library's destructors run.
+    Exits,
 }

@@ -18,6 +18,7 @@ mod lab;
 mod model;
 mod report;
 mod runner;
+mod sys;
 mod verdict;
 
 pub use check::Check;

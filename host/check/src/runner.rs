@@ -1,7 +1,8 @@
 //! A whole run: for each root and device, set up, run the cases, and clean up.
 
-use crate::case::{Case, Process};
+use crate::case::Case;
 use crate::check::Check;
+use crate::child::Process;
 use crate::child::{Child, caught};
 use crate::devices::{self, DeviceCase, Rig};
 use crate::lab::Lab;
@@ -34,7 +35,34 @@ struct Job<'a> {
     work: Box<dyn Fn() -> Verdict + 'a>,
 }
 
-pub(crate) fn run(check: &Check, watch: &mut dyn FnMut(&CaseResult)) -> Result<Report> {
+impl Check {
+    /// Runs the suite, and tells `each` of each case as it ends. A fault of the plugin is in the
+    /// report; an error means that the run could not be made.
+    pub fn run(self, mut each: impl FnMut(&CaseResult)) -> Result<Report> {
+        // By value: cases fork, and a child reuses the stacks of all other threads.
+        run(&self, &mut each)
+    }
+
+    /// Runs the suite in a test. `PLUGDOCK_CHECK_FILTER`, `PLUGDOCK_CHECK_SEED` and
+    /// `PLUGDOCK_CHECK_REPLAY` outrank the methods of those names.
+    ///
+    /// # Panics
+    ///
+    /// With every failure, unless the plugin passes.
+    #[track_caller]
+    pub fn assert_passes(self) {
+        match self.with_environment().and_then(|check| check.run(|_| ())) {
+            Ok(report) if report.passed() => print!("{report}"),
+            Ok(report) => panic!(
+                "\n{}{report}",
+                report.failures().map(|case| format!("{case}\n")).collect::<String>()
+            ),
+            Err(error) => panic!("{error}"),
+        }
+    }
+}
+
+fn run(check: &Check, watch: &mut dyn FnMut(&CaseResult)) -> Result<Report> {
     let (started, (file_cases, device_cases)) = (Instant::now(), chosen(check)?);
     let mut run = Run { check, watch, results: Vec::new(), root: None, device: None };
     match check.manifests() {

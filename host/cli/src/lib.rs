@@ -8,8 +8,8 @@ mod output;
 mod progress;
 mod report;
 mod setup;
-mod signals;
 mod stdin;
+mod sys;
 
 pub use setup::register_builtins;
 use std::ffi::OsString;
@@ -38,6 +38,6 @@ pub fn run(arguments: Vec<OsString>, installation: Installation) -> u8 {
     if let Err(error) = commands::run(&options, command) {
         report::failure(&error);
     }
-    signals::end_if_interrupted();
+    sys::end_if_interrupted();
     report::exit_code()
 }

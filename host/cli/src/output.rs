@@ -1,6 +1,6 @@
 //! Results, which go to standard output.
 
-use crate::signals;
+use crate::sys;
 use plugdock::sdk::Path;
 use plugdock::{Error, Result};
 use serde_json::{Map, Value};
@@ -21,7 +21,7 @@ pub(crate) fn stdout() -> Result<File> {
 pub(crate) fn unwritable(error: io::Error) -> Error {
     // The reader has seen enough, as `head` does.
     if error.kind() == ErrorKind::BrokenPipe {
-        signals::die_of(libc::SIGPIPE);
+        sys::die_of(libc::SIGPIPE);
     }
     Error::from(error).context("cannot write to standard output")
 }

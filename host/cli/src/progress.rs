@@ -1,6 +1,6 @@
 //! The progress bar, which is drawn only on a terminal.
 
-use crate::signals;
+use crate::sys;
 use indicatif::{ProgressBar, ProgressStyle};
 use plugdock::Observer;
 use std::io::IsTerminal;
@@ -50,7 +50,7 @@ pub(crate) struct Watcher;
 
 impl Observer for Watcher {
     fn is_cancelled(&self) -> bool {
-        signals::is_interrupted()
+        sys::is_interrupted()
     }
 
     fn progress(&self, bytes: u64) {

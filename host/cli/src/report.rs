@@ -1,7 +1,7 @@
 //! Errors and logs, which go to standard error.
 
 use crate::output::printable;
-use crate::{progress, signals};
+use crate::{progress, sys};
 use plugdock::{Code, Error, Result};
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,7 +14,7 @@ static FAILED: AtomicBool = AtomicBool::new(false);
 /// Prints an error, and makes the command fail once it has done what else it can.
 pub(crate) fn failure(error: &Error) {
     fail_quietly();
-    if error.code() != Code::Cancelled || !signals::is_interrupted() {
+    if error.code() != Code::Cancelled || !sys::is_interrupted() {
         // If this fails there is nobody left to tell.
         let _ = Stderr.write_all(format!("plugdock: {}\n", printable(error.message())).as_bytes());
     }
@@ -27,7 +27,7 @@ pub(crate) fn fail_quietly() {
 
 /// Does `work` for each item, whatever becomes of the others.
 pub(crate) fn each<T>(items: impl IntoIterator<Item = T>, mut work: impl FnMut(T) -> Result<()>) {
-    for item in items.into_iter().take_while(|_| !signals::is_interrupted()) {
+    for item in items.into_iter().take_while(|_| !sys::is_interrupted()) {
         work(item).unwrap_or_else(|error| failure(&error));
     }
 }

@@ -1,7 +1,7 @@
 //! Standard input, which is read as it was inherited. Opening `/dev/stdin` would wait for a new writer of a named
 //! pipe, fail on a socket, and start a file from its beginning.
 
-use crate::signals;
+use crate::sys;
 use plugdock::{Code, Error, Result};
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Read};
@@ -25,8 +25,8 @@ impl Stdin {
     /// Waits for some bytes, or for Ctrl-C. It gives none only at the end.
     pub(crate) fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
         loop {
-            signals::wait_for_input();
-            if signals::is_interrupted() {
+            sys::wait_for_input();
+            if sys::is_interrupted() {
                 return Err(Code::Cancelled.into());
             }
             match self.0.read(buffer) {

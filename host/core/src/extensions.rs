@@ -51,16 +51,16 @@ impl Host {
     pub fn raw_extension(&self, plugin: &str, name: &str) -> Result<*const c_void> {
         let registry = self.shared.registry.load_full();
         let found = registry.plugins().iter().find(|known| known.manifest.name == plugin);
-        let plugin =
-            found.ok_or_else(|| Code::NotFound.because(format!("there is no plugin {plugin:?}")))?;
+        let plugin = found
+            .ok_or_else(|| Code::NotFound.because(format!("there is no plugin {plugin:?}")))?;
         if self.shared.settings.isolates(&plugin.manifest.name)? {
             return Ok(null());
         }
         self.ready(plugin)?;
         let table = plugin.tables()?.plugin;
         // SAFETY: the tables were accepted.
-        Ok(table.extension.map_or(null(), |find| unsafe {
-            find(table.plugin, abi::Str::new(name.as_bytes()))
-        }))
+        Ok(table
+            .extension
+            .map_or(null(), |find| unsafe { find(table.plugin, abi::Str::new(name.as_bytes())) }))
     }
 }

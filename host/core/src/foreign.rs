@@ -53,7 +53,12 @@ pub unsafe fn load_here(host: &Host, path: &Path, name: &str, format: Format) ->
 pub(crate) unsafe fn library(host: &Host, given: &Path, format: Format) -> Result<Library> {
     let (name, path) = (name_of(given), given.canonicalize()?);
     if host.shared.settings.isolates(&name)? {
-        let build = Build { name: &name, version: VERSION, library: Some(&path), format: Some(format.name) };
+        let build = Build {
+            name: &name,
+            version: VERSION,
+            library: Some(&path),
+            format: Some(format.name),
+        };
         let manifest = host.forwarder()?.describe(build)?;
         return Library::foreign(path, format, None, &manifest);
     }

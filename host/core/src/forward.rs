@@ -93,7 +93,12 @@ impl Host {
 
 /// A host for one instance in a worker, with the plugins of `loaded`.
 pub fn child_host(loaded: &Host, options: Options, parent: Box<dyn Parent>) -> Result<Host> {
-    let host = Host::with(Arc::new(Settings::new(options, false, None)?), Default::default(), None, Some(parent));
+    let host = Host::with(
+        Arc::new(Settings::new(options, false, None)?),
+        Default::default(),
+        None,
+        Some(parent),
+    );
     host.shared.registry.store(loaded.shared.registry.load_full());
     Ok(host)
 }

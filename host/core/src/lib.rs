@@ -27,7 +27,6 @@ pub mod foreign;
 pub mod forward;
 mod host;
 mod instances;
-mod limits;
 mod logs;
 pub mod ops;
 mod options;
@@ -36,6 +35,8 @@ mod replace;
 mod scope;
 mod services;
 mod suggest;
+#[doc(hidden)]
+pub mod sys;
 
 pub use devices::{Device, DeviceName, DeviceType};
 pub use files::{AsUri, Entry, File, FileWriter, Files, Uri};
@@ -58,7 +59,6 @@ pub use {
     files::FilesystemInstance,
     logs::forward_logs,
     options::{parse_duration, parse_size},
-    plugins::containing_file,
 };
 
 use plugdock_sdk::Tensor;

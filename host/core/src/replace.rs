@@ -24,11 +24,9 @@ impl Host {
                 None => Library::read(path),
             }
         };
-        library.and_then(|library| self.hand_over(&Arc::new(library))).map_err(
-            |error| {
-                error.context(format_args!("cannot replace a plugin with {}", plugins::shown(path)))
-            },
-        )
+        library.and_then(|library| self.hand_over(&Arc::new(library))).map_err(|error| {
+            error.context(format_args!("cannot replace a plugin with {}", plugins::shown(path)))
+        })
     }
 
     fn format_of_isolated(&self, name: &str) -> Option<foreign::Format> {
@@ -45,7 +43,8 @@ impl Host {
             pairs.iter().for_each(|[_, successor]| successor.note_started());
             let builds: Vec<_> = pairs.iter().map(|[_, successor]| successor.build()).collect();
             let new = Arc::new(new);
-            let mut register = || Arc::ptr_eq(&self.shared.registry.compare_and_swap(&old, new.clone()), &old);
+            let mut register =
+                || Arc::ptr_eq(&self.shared.registry.compare_and_swap(&old, new.clone()), &old);
             if self.forwarder()?.replace(&builds, &mut register)? {
                 let is_replaced =
                     |name: &str| pairs.iter().any(|[old, _]| old.manifest.name == name);

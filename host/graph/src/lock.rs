@@ -1,10 +1,10 @@
 //! Locks that no other thread holds at the moment of a `fork`, so that tapes and graphs work in the child.
-#![allow(unsafe_code)]
 
+use plugdock::sdk::sys::watch_forks;
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// Each holder of a lock shares it, and a thread that forks has it alone.
@@ -32,13 +32,8 @@ extern "C" fn after_fork() {
 /// A thread holds one at a time, and calls no plugin meanwhile. No code of ours leaves shared data half changed when
 /// it panics.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> Locked<'_, T> {
-    // Not a `Once`, which a fork can leave locked. Handlers that run twice do no harm.
     static WATCHING: AtomicBool = AtomicBool::new(false);
-    if !WATCHING.load(Ordering::Acquire) {
-        // SAFETY: the handlers take no arguments and do not unwind, and the C library forgets them if ours is unloaded.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork)) };
-        WATCHING.store(true, Ordering::Release);
-    }
+    watch_forks(&WATCHING, [Some(before_fork), Some(after_fork), Some(after_fork)]);
     let _no_fork = FORKING.read().unwrap_or_else(PoisonError::into_inner);
     Locked { value: mutex.lock().unwrap_or_else(PoisonError::into_inner), _no_fork }
 }

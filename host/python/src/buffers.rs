@@ -1,15 +1,16 @@
 //! Bytes that cross to and from Python without a copy.
 #![allow(unsafe_code)]
 
+use plugdock::eager::AnyTensor;
+use plugdock::sdk::Call;
 use plugdock::sdk::HostMemory;
+use plugdock::{Code, Result};
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::{PyBufferError, PyMemoryError};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use std::ffi::c_int;
-
-const HUGE_PAGE: usize = 2 << 20;
 
 /// Python's memory, which cannot be resized or freed meanwhile. As with `os.read` and `os.write`, it is up to the
 /// program that no other thread, and no signal handler, touches it.
@@ -68,14 +69,12 @@ impl Blank {
 
     /// It needs no GIL, and must come before `finish`.
     pub(crate) fn cleared(&mut self) -> &mut [u8] {
+        // As NumPy does.
+        if self.len >= 4 << 20 {
+            plugdock::sys::ask_for_huge_pages(self.start, self.len);
+        }
         // SAFETY: the content is ours, and is initialised before the slice is made.
         unsafe {
-            if self.len >= 2 * HUGE_PAGE {
-                // As NumPy does. Taking fresh memory page by page costs more than filling it.
-                let skipped = self.start.align_offset(HUGE_PAGE);
-                let len = (self.len - skipped) / HUGE_PAGE * HUGE_PAGE;
-                libc::madvise(self.start.add(skipped).cast(), len, libc::MADV_HUGEPAGE);
-            }
             self.start.write_bytes(0, self.len);
             std::slice::from_raw_parts_mut(self.start, self.len)
         }
@@ -105,5 +104,13 @@ impl Memory {
             0 => Ok(()),
             _ => Err(PyErr::fetch(this.py())),
         }
+    }
+}
+
+/// The tensor's own memory, if its device keeps that in the host's.
+pub(crate) fn lent(tensor: &AnyTensor) -> Result<Option<HostMemory>> {
+    match tensor.device().interface().lend(&Call::new(), tensor.handle()?) {
+        Err(error) if error.code() == Code::Unimplemented => Ok(None),
+        memory => memory.map(Some),
     }
 }

@@ -176,7 +176,7 @@ pub(crate) fn export<'py>(
     copy: Option<bool>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let lent = if is_versioned && copy != Some(true) {
-        on_device(py, || crate::tensor::lent(tensor))?
+        on_device(py, || crate::buffers::lent(tensor))?
     } else {
         None
     };

@@ -28,10 +28,9 @@ pub(crate) fn guard_this_thread() {
         fn _pthread_cleanup_pop(buffer: *const Buffer, execute: c_int);
     }
     extern "C" fn sleep_if_python_has_ended(_: *mut c_void) {
-        // SAFETY: neither needs the GIL.
+        // SAFETY: it does not need the GIL.
         while unsafe { pyo3::ffi::Py_IsInitialized() == 0 } {
-            // SAFETY: as above.
-            unsafe { libc::pause() };
+            std::thread::sleep(std::time::Duration::MAX);
         }
     }
     /// Threads share it. It is always the last of a list, so they all write the same into it.

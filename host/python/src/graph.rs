@@ -124,8 +124,8 @@ impl Graph {
         outputs: Option<Vec<(Object, Vec<usize>)>>,
         attributes: Option<&Bound<PyDict>>,
     ) -> PyResult<Object<'py>> {
-        let (py, inputs, attributes) =
-            (inputs.py(), self.operands(inputs)?, ops::attributes(op, attributes)?);
+        let (py, inputs, request) =
+            (inputs.py(), self.operands(inputs)?, ops::request(op, attributes)?);
         let declared = outputs
             .as_ref()
             .map(|outputs| {
@@ -135,7 +135,7 @@ impl Graph {
                     .collect::<PyResult<Vec<_>>>()
             })
             .transpose()?;
-        let (graph, op) = (self.naming(name), ops::op_of(op, &attributes, None));
+        let (graph, op) = (self.naming(name), plugdock::eager::Op::of(&request, None));
         let added = on_device(py, || match &declared {
             Some(declared) => graph.add_declared(&op, &refs(&inputs), declared),
             None => graph.add_all(&op, &refs(&inputs)),

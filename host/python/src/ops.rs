@@ -4,7 +4,7 @@ use crate::calls::on_device;
 use crate::ending::guard_this_thread;
 use crate::tensor::Tensor;
 use plugdock::eager::{self, AnyTensor, Complex32, Op, bf16, f16};
-use plugdock::{Attribute, DType, Device};
+use plugdock::{Attribute, DType, Device, OpRequest};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
@@ -39,38 +39,23 @@ fn attribute(name: &str, value: &Bound<PyAny>) -> PyResult<Attribute> {
     }
 }
 
-/// The attributes of the op `name`.
-pub(crate) fn attributes(
-    name: &str,
-    attributes: Option<&Bound<PyDict>>,
-) -> PyResult<Vec<(String, Attribute)>> {
-    let mut named = Vec::new();
-    let mut add = |key: String, value: &Bound<PyAny>| {
+/// The op `name` with these attributes.
+pub(crate) fn request(name: &str, attributes: Option<&Bound<PyDict>>) -> PyResult<OpRequest> {
+    let add = |request: OpRequest, (key, value): (Bound<PyAny>, Bound<PyAny>)| {
+        let key: &str = key.extract()?;
         let wrong = |error: PyErr| {
             let cause = error.value(value.py());
             PyTypeError::new_err(format!("the attribute `{key}` of {name}: {cause}"))
         };
-        attribute(&key, value).map_err(wrong).map(|value| named.push((key, value)))
+        Ok(request.with(key, attribute(key, &value).map_err(wrong)?))
     };
-    for (key, value) in attributes.into_iter().flatten() {
-        let key: String = key.extract()?;
-        // The way to give one whose name is that of a keyword.
-        if let Some(inner) = value.cast::<PyDict>().ok().filter(|_| key == "attributes") {
-            inner.iter().try_for_each(|(key, value)| add(key.extract()?, &value))?;
-        } else {
-            add(key, &value)?;
+    attributes.into_iter().flatten().try_fold(OpRequest::new(name, []), |request, (key, value)| {
+        match value.cast::<PyDict>() {
+            // The way to give one whose name is that of a keyword.
+            Ok(inner) if key.eq("attributes")? => inner.iter().try_fold(request, add),
+            _ => add(request, (key, value)),
         }
-    }
-    Ok(named)
-}
-
-pub(crate) fn op_of<'a>(
-    name: &'a str,
-    attributes: &'a [(String, Attribute)],
-    device: Option<&'a Device>,
-) -> Op<'a> {
-    let op = attributes.iter().fold(Op::new(name), |op, (key, value)| op.with(key, value.clone()));
-    device.into_iter().fold(op, Op::on)
+    })
 }
 
 /// An op's one output, or else a tuple of them.
@@ -90,7 +75,7 @@ pub(crate) fn run<'py>(
     device: Option<&Device>,
     given: Option<&Bound<PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (py, named) = (inputs.py(), attributes(name, given)?);
+    let (py, request) = (inputs.py(), request(name, given)?);
     let tensors = inputs.iter_borrowed().map(|input| {
         let complaint = |_| {
             PyTypeError::new_err(format!(
@@ -102,7 +87,7 @@ pub(crate) fn run<'py>(
     });
     let tensors = tensors.collect::<PyResult<SmallVec<[_; 4]>>>()?;
     let tensors: SmallVec<[_; 4]> = tensors.iter().map(|tensor| &*tensor.get().0).collect();
-    let op = op_of(name, &named, device);
+    let op = Op::of(&request, device);
     one_or_all(py, on_device(py, || op.run_all(&tensors))?.into_iter().map(Tensor::new))
 }
 

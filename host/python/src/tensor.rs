@@ -1,12 +1,11 @@
 //! `plugdock.Tensor`.
 
 use crate::buffers::Memory;
+use crate::buffers::lent;
 use crate::calls::{Held, on_device};
 use crate::device::Device;
 use crate::{dlpack, ops};
 use plugdock::eager::{AnyTensor, Op};
-use plugdock::sdk::{Call, HostMemory};
-use plugdock::{Code, Result};
 use pyo3::basic::CompareOp;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -16,14 +15,6 @@ use pyo3::types::PyTuple;
 pub(crate) struct Tensor(pub(crate) Held<AnyTensor>);
 
 type Object<'py> = Bound<'py, PyAny>;
-
-/// The tensor's own memory, if its device keeps that in the host's.
-pub(crate) fn lent(tensor: &AnyTensor) -> Result<Option<HostMemory>> {
-    match tensor.device().interface().lend(&Call::new(), tensor.handle()?) {
-        Err(error) if error.code() == Code::Unimplemented => Ok(None),
-        memory => memory.map(Some),
-    }
-}
 
 impl Tensor {
     pub(crate) fn new(tensor: AnyTensor) -> Self {

@@ -2,18 +2,18 @@
 
 use crate::forwarded::{ForwardedDevice, ForwardedFilesystem, Link, Source};
 use crate::isolation::{self, Supervisor};
+use crate::policy::{Cluster, Isolated, Task};
 use crate::proto::{self, DeviceCall, Nothing, device_call, lane_request::Kind};
 use crate::remote::Connection;
 use crate::renewed::Renewed;
 use arc_swap::ArcSwap;
 use plugdock::forward::{self, Build, Elsewhere, RemoteType, Sections, Wanted};
-use crate::policy::{Cluster, Isolated, Task};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use plugdock::sdk::{Call, Context, Device, Filesystem};
 use plugdock::{Code, DeviceInfo, DeviceName, Result};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 /// How many tasks are asked for their devices at a time.
 const AT_ONCE: usize = 64;
@@ -140,8 +140,12 @@ impl forward::Forwarder for Forwarder {
         let mut types = Vec::new();
         for tasks in self.cluster.tasks().collect::<Vec<_>>().chunks(AT_ONCE) {
             std::thread::scope(|scope| {
-                let ask = |task| std::thread::Builder::new().spawn_scoped(scope, move || self.types_of(task));
-                for (task, thread) in tasks.iter().zip(tasks.iter().copied().map(ask).collect::<Vec<_>>()) {
+                let ask = |task| {
+                    std::thread::Builder::new().spawn_scoped(scope, move || self.types_of(task))
+                };
+                for (task, thread) in
+                    tasks.iter().zip(tasks.iter().copied().map(ask).collect::<Vec<_>>())
+                {
                     let found = thread.ok().and_then(|thread| thread.join().ok());
                     types.extend(found.unwrap_or_else(|| self.types_of(task)));
                 }

@@ -34,6 +34,7 @@ mod renewed;
 mod served;
 mod server;
 mod sync;
+mod sys;
 mod tls;
 mod token;
 mod worker;
@@ -73,7 +74,9 @@ impl Wire {
 
     /// Each host that is built from the result has workers and connections of its own.
     pub fn attach(self, builder: HostBuilder) -> HostBuilder {
-        let make = move |sections| Ok(Box::new(forwarder::Forwarder::new(self.worker.clone(), sections)?) as _);
+        let make = move |sections| {
+            Ok(Box::new(forwarder::Forwarder::new(self.worker.clone(), sections)?) as _)
+        };
         plugdock::forward::install(builder, Arc::new(make))
     }
 }

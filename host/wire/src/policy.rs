@@ -23,7 +23,8 @@ pub(crate) struct Isolated {
 
 impl Isolated {
     pub(crate) fn new(sections: &Sections, plugin: Build) -> Result<Self> {
-        let (own, all) = (sections.get(&format!("plugin.{}", plugin.name))?, sections.get("isolation")?);
+        let (own, all) =
+            (sections.get(&format!("plugin.{}", plugin.name))?, sections.get("isolation")?);
         let number = |key| own.number(key).or(all.number(key));
         let limit = |key| number(key).filter(|limit| *limit != 0);
         Ok(Self {
@@ -105,4 +106,3 @@ fn tasks_of(sections: &Sections, job: &str) -> Result<Vec<Task>> {
     };
     Ok(addresses.into_iter().enumerate().map(task).collect())
 }
-

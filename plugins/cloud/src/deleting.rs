@@ -1,8 +1,8 @@
 //! Deleting objects, in batches where there are many.
 
-use crate::filesystem::a_directory;
 use crate::listing::{Directory, nothing_there};
 use crate::object;
+use crate::object::a_directory;
 use crate::session::Session;
 use crate::store::Bucket;
 use plugdock_sdk::{Call, Code, Error, Failures, Path, Result};

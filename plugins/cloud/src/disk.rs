@@ -42,7 +42,6 @@ fn private() -> fs::OpenOptions {
 }
 
 impl Disk {
-    #[allow(unsafe_code)]
     pub(crate) fn open(parent: &Path, limit: u64) -> Result<Self> {
         let directory = parent.join("v1");
         let check = || {
@@ -51,8 +50,7 @@ impl Disk {
             }
             DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
             let (stat, outer) = (fs::symlink_metadata(&directory)?, fs::metadata(parent)?);
-            // SAFETY: it has no arguments.
-            let me = unsafe { libc::geteuid() };
+            let me = super::sys::user();
             let may_be_swapped = ![me, 0].contains(&outer.uid())
                 || (outer.mode() & 0o002 != 0 && outer.mode() & 0o1000 == 0);
             if !stat.is_dir() || stat.uid() != me || stat.mode() & 0o077 != 0 || may_be_swapped {

@@ -2,9 +2,12 @@
 
 use crate::net::{Answer, Failure, Stream, Transport};
 use crate::object::Version;
+use crate::object::changed;
 use crate::session::Place;
+use crate::session::Session;
 use crate::store::{self, Found};
 use bytes::Bytes;
+use plugdock_sdk::{Call, Properties};
 use plugdock_sdk::{Code, Error, Result};
 use std::ops::Range;
 
@@ -28,10 +31,6 @@ struct Body {
     position: u64,
     /// Where it is said to end, if only reading on can show whether it does.
     unchecked_end: Option<u64>,
-}
-
-pub(crate) fn changed() -> Error {
-    Code::Aborted.because("the object has changed since it was opened")
 }
 
 pub(crate) fn wrong_length() -> Error {
@@ -189,4 +188,26 @@ impl Body {
         }
         Ok(chunk)
     }
+}
+
+/// The properties of the version in `found`, which some downloads do not bring.
+pub(crate) fn emit_properties(
+    session: &Session,
+    call: &Call,
+    place: &Place,
+    found: &Found,
+    emit: &mut Properties,
+) -> Result<()> {
+    let described = match place {
+        Place::Store(bucket, key) if found.properties.is_none() => {
+            match session.look_up(call, bucket, key) {
+                Ok(described) if !described.version.contradicts(&found.version) => Some(described),
+                Err(error) if error.code() != Code::NotFound => return Err(error),
+                _ => return Err(changed()),
+            }
+        }
+        _ => None,
+    };
+    let mut all = described.as_deref().unwrap_or(found).properties.iter().flatten();
+    all.try_for_each(|(name, value)| emit(name, value))
 }

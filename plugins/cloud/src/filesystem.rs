@@ -1,10 +1,13 @@
 //! The filesystem table.
 
-use crate::download::{Download, changed};
+use crate::download::Download;
+use crate::instance::Instance;
 use crate::listing::{self, in_directory, nothing_there};
+use crate::object::a_directory;
+use crate::object::changed;
 use crate::object::{Version, is_prefix, prefix_of};
 use crate::per_process::PerProcess;
-use crate::session::{Grace, Place, Session};
+use crate::session::{Grace, Place};
 use crate::settings::{Settings, Vendor};
 use crate::store::{Existing, Target, Written};
 use crate::upload::Upload;
@@ -16,37 +19,6 @@ use std::time::Instant;
 const COPY_ATTEMPTS: usize = 3;
 
 pub(crate) struct Cloud(Arc<Instance>);
-
-pub(crate) struct Instance {
-    settings: Settings,
-    session: PerProcess<Arc<Session>>,
-}
-
-impl Instance {
-    pub(crate) fn session(&self) -> Result<&Arc<Session>> {
-        self.session.get(|| Session::new(&self.settings).map(Arc::new))
-    }
-
-    fn counters(&self) -> Vec<(&'static str, u64)> {
-        self.session.existing().map_or(Vec::new(), |session| {
-            [session.cache.counters().into(), session.counters.all()].concat()
-        })
-    }
-}
-
-impl Drop for Instance {
-    fn drop(&mut self) {
-        let counters: Vec<_> =
-            self.counters().iter().map(|(name, value)| format!("{name}={value}")).collect();
-        if !counters.is_empty() {
-            self.settings.context.log(log::Level::Info, counters.join(" "));
-        }
-    }
-}
-
-pub(crate) fn a_directory() -> Error {
-    Code::FailedPrecondition.because("it is a directory's name")
-}
 
 impl Cloud {
     pub(crate) fn new(context: Context) -> Result<Self> {

@@ -1,6 +1,8 @@
 //! Naming objects, and what is known of one.
 
 use crate::settings::Vendor;
+use plugdock_sdk::Error;
+use plugdock_sdk::*;
 use plugdock_sdk::{Code, Metadata, Path, Result};
 use sha2::{Digest, Sha256};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -106,4 +108,12 @@ pub(crate) fn is_prefix(key: &str) -> bool {
 /// What the keys in a directory start with.
 pub(crate) fn prefix_of(key: &str) -> String {
     if is_prefix(key) { key.into() } else { format!("{key}/") }
+}
+
+pub(crate) fn changed() -> Error {
+    Code::Aborted.because("the object has changed since it was opened")
+}
+
+pub(crate) fn a_directory() -> Error {
+    Code::FailedPrecondition.because("it is a directory's name")
 }

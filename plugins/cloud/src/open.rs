@@ -2,7 +2,8 @@
 
 use crate::cache::BLOCK;
 use crate::download::Download;
-use crate::filesystem::{Instance, a_directory};
+use crate::instance::Instance;
+use crate::object::a_directory;
 use crate::object::is_prefix;
 use crate::pinned::{self, Pinned};
 use crate::session::Place;

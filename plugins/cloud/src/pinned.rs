@@ -2,8 +2,9 @@
 
 use crate::cache::{self, Filler, Source, Stream};
 use crate::disk::Disk;
-use crate::download::{Download, changed};
-use crate::filesystem::Instance;
+use crate::download::Download;
+use crate::download::emit_properties;
+use crate::instance::Instance;
 use crate::object::{Version, digest};
 use crate::per_process::PerProcess;
 use crate::session::{Place, Session};
@@ -31,28 +32,6 @@ struct Fetcher<'a> {
 pub(crate) fn object(url: &str, version: &Version) -> cache::Object {
     let (validator, size) = (version.validator().unwrap_or_default(), version.size);
     cache::Object { id: digest(&[url, &validator, &size.to_string()]), size }
-}
-
-/// The properties of the version in `found`, which some downloads do not bring.
-pub(crate) fn emit_properties(
-    session: &Session,
-    call: &Call,
-    place: &Place,
-    found: &Found,
-    emit: &mut Properties,
-) -> Result<()> {
-    let described = match place {
-        Place::Store(bucket, key) if found.properties.is_none() => {
-            match session.look_up(call, bucket, key) {
-                Ok(described) if !described.version.contradicts(&found.version) => Some(described),
-                Err(error) if error.code() != Code::NotFound => return Err(error),
-                _ => return Err(changed()),
-            }
-        }
-        _ => None,
-    };
-    let mut all = described.as_deref().unwrap_or(found).properties.iter().flatten();
-    all.try_for_each(|(name, value)| emit(name, value))
 }
 
 impl Pinned {

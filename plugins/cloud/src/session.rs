@@ -7,7 +7,7 @@ use crate::net::Transport;
 use crate::object;
 use crate::settings::{Settings, Vendor};
 use crate::store::{Account, Bucket, Found};
-use crate::system;
+use crate::threads;
 use crate::upload::Spill;
 use crate::versions::Versions;
 use crate::web::Link;
@@ -76,7 +76,7 @@ impl Session {
             .map(|directory| Disk::open(directory.as_ref(), settings.cache_size))
             .transpose()?;
         // Tokio makes do with fewer threads than it was asked for, but panics if it gets none.
-        system::ensure_spare_thread()?;
+        threads::ensure_spare_thread()?;
         let runtime = Builder::new_multi_thread()
             .worker_threads(threads)
             .thread_name("plugdock-cloud")

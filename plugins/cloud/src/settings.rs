@@ -1,6 +1,6 @@
 //! The options.
 
-use crate::system;
+use crate::sys;
 use plugdock_sdk::{Code, Context, OptionSpec as Spec, Result};
 use std::time::Duration;
 
@@ -82,7 +82,7 @@ impl Settings {
                 _ => Vendor::Web,
             },
             memory: within("memory", context.size("memory"), 8 * MIB..=u64::MAX, "at least 8MiB")?
-                .min((system::address_space_limit() / 8).max(8 * MIB)) as usize,
+                .min((sys::address_space_limit() / 8).max(8 * MIB)) as usize,
             staleness: context.duration("staleness").unwrap_or_default(),
             timeout: Duration::from_millis(within(
                 "timeout",
@@ -92,7 +92,7 @@ impl Settings {
             )?),
             retries: within("retries", count("retries"), 0..=100, "from 0 to 100")? as u32,
             connections: within("connections", count("connections"), 1..=4096, "from 1 to 4096")?
-                .min((system::descriptor_limit() / 4).max(1)) as usize,
+                .min((sys::descriptor_limit() / 4).max(1)) as usize,
             longest_wait: context.duration("longest_wait").unwrap_or_default(),
             part_size: within(
                 "part_size",

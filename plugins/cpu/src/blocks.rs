@@ -1,6 +1,6 @@
 //! Blocks of memory, and the spare ones that are kept because fresh pages cost more than most ops do.
 
-use crate::system;
+use crate::sys;
 use memmap2::{Advice, MmapMut};
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -36,7 +36,7 @@ impl Block {
     pub(crate) fn zeroed(len: usize) -> Option<Self> {
         let capacity = Self::capacity_for(len);
         if len >= WORTH_ASKING
-            && system::available_memory().is_some_and(|available| len as u64 > available)
+            && sys::available_memory().is_some_and(|available| len as u64 > available)
         {
             return None;
         }

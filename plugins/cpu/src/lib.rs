@@ -10,7 +10,7 @@ mod matrix;
 mod memory;
 mod number;
 mod pool;
-mod system;
+mod sys;
 
 use plugdock_sdk::{OptionSpec, Plugin};
 
@@ -34,4 +34,4 @@ pub const PLUGIN: Plugin = Plugin::new("cpu", env!("CARGO_PKG_VERSION"))
     .description("Tensors in host memory")
     .options(OPTIONS)
     .device(&["cpu"], |_, context| Ok(Box::new(device::Cpu::new(context)?)))
-    .enumerate(|_, _| Ok(vec![system::describe()]));
+    .enumerate(|_, _| Ok(vec![sys::describe()]));

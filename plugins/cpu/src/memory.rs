@@ -1,7 +1,7 @@
 //! Where tensors keep their bytes.
 
 use crate::blocks::{Block, Spares};
-use crate::system;
+use crate::sys;
 use bytemuck::Pod;
 use plugdock_sdk::{Code, Context, Error, HostMemory, MemoryStats, Result, Tensor, TensorSpec};
 use std::sync::Arc;
@@ -39,7 +39,7 @@ enum Bytes {
 
 impl Memory {
     pub(crate) fn new(context: Context) -> Self {
-        let limit = context.size("memory").or_else(system::memory_limit).unwrap_or(u64::MAX);
+        let limit = context.size("memory").or_else(sys::memory_limit).unwrap_or(u64::MAX);
         let spares = Spares::new(context.size("spare").unwrap_or(0).min(limit / 4) as usize);
         Self {
             context,

@@ -27,7 +27,7 @@ macro_rules! modules {
         impl Module {
             fn ptx(self) -> &'static str {
                 match self {
-                    $(Self::$variant => concat!(include_str!(concat!("../ptx/", $file, ".ptx")), "\0")),*
+                    $(Self::$variant => concat!(include_str!(concat!("../generated/", $file, ".ptx")), "\0")),*
                 }
             }
         }

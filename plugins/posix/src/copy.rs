@@ -1,8 +1,10 @@
 //! Copying a file by the fastest means that works.
 
+use crate::metadata;
 use crate::reader::{self, OpenFile, STEP};
-use crate::writer::{Output, Target};
-use crate::{linux, metadata, sys};
+use crate::sys::{self, linux};
+use crate::target::Target;
+use crate::writer::Output;
 use plugdock_sdk::{
     Call, Code, Counters, Durability, Error, Metadata, OnExisting, Reader, Result, Writer,
 };

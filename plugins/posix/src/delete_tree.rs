@@ -1,7 +1,6 @@
 //! Deleting a tree through directory descriptors. A directory that is swapped for a link meanwhile
 //! then cannot lead out of the tree, and no depth is too great for a path.
 
-use crate::metadata::identity;
 use crate::sys::{self, Directory};
 use plugdock_sdk::{Call, Code, Failures, Path, Result};
 use std::ffi::{CStr, CString};
@@ -65,7 +64,7 @@ impl Deletion<'_, '_> {
             let done = self.levels.pop().ok_or(Code::Internal)?;
             let Some(parent) = self.levels.last_mut() else { return Ok(done.is_stuck) };
             current = current.open_child(c"..")?;
-            if identity(&current.stat()?) != parent.identity {
+            if current.identity()? != parent.identity {
                 return Err(
                     Code::Aborted.because("a directory in it was moved while it was being deleted")
                 );
@@ -78,7 +77,7 @@ impl Deletion<'_, '_> {
     }
 
     fn enter(&mut self, directory: &mut Directory, name: CString) -> Result<()> {
-        let (identity, mut subdirectories) = (identity(&directory.stat()?), Vec::new());
+        let (identity, mut subdirectories) = (directory.identity()?, Vec::new());
         self.levels.push(Level { name, identity, subdirectories: Vec::new(), is_stuck: false });
         while let Some((name, is_dir)) = directory.next_entry()? {
             self.call.check()?;

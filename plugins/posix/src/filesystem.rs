@@ -2,7 +2,8 @@
 
 use crate::copy::Copier;
 use crate::reader::OpenFile;
-use crate::writer::{Output, Target};
+use crate::target::Target;
+use crate::writer::Output;
 use crate::{delete_tree, delete_version, metadata, rename, sys};
 use plugdock_sdk::*;
 use std::borrow::Cow;

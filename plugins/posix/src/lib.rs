@@ -4,12 +4,12 @@ mod copy;
 mod delete_tree;
 mod delete_version;
 mod filesystem;
-mod linux;
 mod metadata;
 mod reader;
 mod rename;
 mod replacement;
 mod sys;
+mod target;
 mod waiting;
 mod writer;
 

@@ -118,7 +118,7 @@ impl Reader for Stream {
                 let count = if progress.ended {
                     0
                 } else {
-                    waiting::if_ready(&self.file, libc::POLLIN, || {
+                    waiting::if_ready(&self.file, sys::PollFlags::IN, || {
                         (&self.file).read(&mut rest[..end])
                     })?
                 };

@@ -1,6 +1,7 @@
 //! Renaming by the ABI's rules, which unlike POSIX's never replace a directory.
 
-use crate::{linux, metadata, sys};
+use crate::metadata;
+use crate::sys::{self, linux};
 use plugdock_sdk::{Code, OnExisting, Result};
 use std::path::Path;
 use std::{fs, io};

@@ -1,7 +1,8 @@
 //! A new file that takes an old one's place at once, or not at all.
 
-use crate::writer::Target;
-use crate::{linux, metadata, rename, sys};
+use crate::sys::{self, linux};
+use crate::target::Target;
+use crate::{metadata, rename};
 use plugdock_sdk::{Code, Durability, Error, Metadata, OnExisting, Result};
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};

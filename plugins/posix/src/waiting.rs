@@ -30,7 +30,7 @@ pub(crate) fn open(call: &Call, path: &Path, options: &mut OpenOptions) -> Resul
 /// reads as empty.
 pub(crate) fn if_ready(
     file: &File,
-    events: i16,
+    events: sys::PollFlags,
     transfer: impl FnOnce() -> io::Result<usize>,
 ) -> io::Result<usize> {
     sys::poll(file, events, PATIENCE).and_then(|()| transfer())

@@ -2,59 +2,17 @@
 
 use crate::reader::STEP;
 use crate::replacement::Replacement;
-use crate::{linux, metadata, sys, waiting};
+use crate::sys::{self, linux};
+use crate::target::{Target, if_found};
+use crate::{metadata, waiting};
 use plugdock_sdk::{Call, Code, Durability, Metadata, OnExisting, Result, WriteMode, Writer};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::ffi::OsStrExt;
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 /// Writes smaller than this are gathered.
 const BUFFER: usize = 64 << 10;
-/// As many as the kernel follows.
-const MAX_LINKS: usize = 40;
-
-/// What a path leads to, once the links at its end are followed.
-pub(crate) struct Target {
-    pub(crate) path: PathBuf,
-    pub(crate) existing: Option<fs::Metadata>,
-    /// False for what is written in place: a device, a pipe, or another process's descriptor.
-    is_replaceable: bool,
-}
-
-impl Target {
-    pub(crate) fn find(path: &Path) -> Result<Self> {
-        let mut path = path.to_owned();
-        for _ in 0..MAX_LINKS {
-            let mut existing = if_found(fs::symlink_metadata(&path))?;
-            let mut is_replaceable = existing.as_ref().is_none_or(fs::Metadata::is_file);
-            if let Some(link) = existing.as_ref().filter(|stat| stat.is_symlink()) {
-                // The kernel goes first, so that it can refuse a link planted in a shared directory.
-                let followed = if_found(fs::metadata(&path))?;
-                if !linux::is_descriptor_link(link) {
-                    path = sys::directory_of(&path).join(fs::read_link(&path)?);
-                    continue;
-                }
-                (existing, is_replaceable) = (followed, false);
-            }
-            return match path.as_os_str().as_bytes() {
-                [] => Err(sys::errno(libc::ENOENT)),
-                [.., b'/'] | [.., b'/', b'.'] => Err(sys::errno(libc::EISDIR)),
-                _ => Ok(Self { path, existing, is_replaceable }),
-            };
-        }
-        Err(sys::errno(libc::ELOOP))
-    }
-}
-
-fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
-    }
-}
-
 pub(crate) struct Output {
     pub(crate) file: File,
     pub(crate) is_regular: bool,
@@ -149,9 +107,9 @@ impl Output {
             let write = || (&self.file).write(&bytes[..bytes.len().min(STEP)]);
             let count = match self.is_regular {
                 true => call.check().and_then(|()| Ok(sys::retry(write)?)),
-                false => {
-                    waiting::persist(call, || waiting::if_ready(&self.file, libc::POLLOUT, write))
-                }
+                false => waiting::persist(call, || {
+                    waiting::if_ready(&self.file, sys::PollFlags::OUT, write)
+                }),
             }?;
             if count == 0 {
                 return Err(sys::errno(libc::ENOSPC));

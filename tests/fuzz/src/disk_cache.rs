@@ -3,6 +3,9 @@
 #[allow(dead_code)]
 #[path = "../../../plugins/cloud/src/disk.rs"]
 mod disk;
+#[allow(dead_code)]
+#[path = "../../../plugins/cloud/src/sys.rs"]
+mod sys;
 
 use disk::Disk;
 use std::fs;

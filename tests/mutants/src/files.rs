@@ -1,6 +1,5 @@
 //! The faults of open files.
 
-use crate::Fault;
 use plugdock_sdk::*;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -201,5 +200,14 @@ impl Writer for MutantWriter {
             }
             _ => self.inner.flush(call),
         }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Fault(pub(crate) Arc<str>);
+
+impl Fault {
+    pub(crate) fn is(&self, name: &str) -> bool {
+        &*self.0 == name
     }
 }

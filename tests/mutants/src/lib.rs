@@ -5,6 +5,7 @@ mod device;
 mod files;
 mod kernels;
 
+use files::Fault;
 use files::{MutantReader, MutantWriter};
 use plugdock_sdk::*;
 use std::collections::{HashMap, HashSet};
@@ -20,15 +21,6 @@ export_plugin!(
         ])
         .filesystem(&["mutant"], |call, context| Ok(Box::new(Mutant::new(call, &context)?)))
 );
-
-#[derive(Clone)]
-struct Fault(Arc<str>);
-
-impl Fault {
-    fn is(&self, name: &str) -> bool {
-        &*self.0 == name
-    }
-}
 
 struct Mutant {
     inner: Arc<dyn Filesystem>,
@@ -102,7 +94,16 @@ impl Filesystem for Mutant {
     fn capabilities(&self) -> Capabilities {
         match &*self.fault.0 {
             "hides-its-listing" => Capabilities::all() - Capabilities::LIST,
+            "varies-in-secret" => Capabilities::all() - Capabilities::VARY,
             _ => Capabilities::all(),
+        }
+    }
+
+    fn capabilities_at(&self, _: &Call, path: Path) -> Result<Capabilities> {
+        match &*self.fault.0 {
+            "varies-in-secret" => Ok(Capabilities::LIST),
+            "varies-in-a-tree" if path.file_name() == Some(b"below") => Ok(Capabilities::LIST),
+            _ => Err(Code::Unimplemented.into()),
         }
     }
 

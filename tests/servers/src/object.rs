@@ -88,11 +88,11 @@ impl Object {
 }
 
 /// The names after `after`, each with whether it is a common prefix, and whether more follow.
-pub(crate) fn page<'a, T>(
-    objects: &'a BTreeMap<String, T>,
+pub(crate) fn page<T>(
+    objects: &BTreeMap<String, T>,
     [prefix, delimiter, after]: [String; 3],
     limit: usize,
-) -> (Vec<(&'a str, bool)>, bool) {
+) -> (Vec<(&str, bool)>, bool) {
     let names = objects.range(prefix.clone().max(after.clone())..).map(|(name, _)| name);
     let rolled_up = names.take_while(|name| name.starts_with(&prefix)).map(|name| {
         match name[prefix.len()..].find('/').filter(|_| !delimiter.is_empty()) {

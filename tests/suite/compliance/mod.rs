@@ -3,6 +3,7 @@ mod devices;
 mod mutants;
 mod new;
 mod runner;
+mod wrapping;
 mod zip;
 
 use crate::support::*;

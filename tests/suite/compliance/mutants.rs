@@ -4,7 +4,7 @@ use super::{c_example, check, check_mutant, failures};
 use crate::support::*;
 
 /// Each fault of `tests/mutants`, a case that it fails, and words from what the case then says.
-const FAULTS: [(&str, &str, &str); 57] = [
+const FAULTS: [(&str, &str, &str); 59] = [
     ("short-read", "read/whole/8388609", "only 4194304"),
     ("offset-in-32-bits", "read/at-4-gib", "the file goes on after them"),
     ("end-is-an-error", "read/at-the-end", "OutOfRange"),
@@ -17,6 +17,8 @@ const FAULTS: [(&str, &str, &str); 57] = [
     ("cannot-map-nothing", "map/0", "InvalidArgument"),
     ("declares-map-only", "loading/map-is-implemented", "Unimplemented"),
     ("hides-its-listing", "loading/listing-is-declared", "Ok"),
+    ("varies-in-secret", "loading/capabilities-at", "LIST"),
+    ("varies-in-a-tree", "loading/capabilities-at", "LIST"),
     ("crash-at-exit", "loading/exit-after-teardown", "crashed"),
     ("leaves-a-tail", "write/truncate/over-a-longer-file", "the file goes on after them"),
     ("loses-the-last-block", "write/truncate/sizes", "only 61440"),

@@ -85,7 +85,7 @@ with_tools! {
         let scratch = Scratch::new();
         let run = |mistake| {
             let mut command = scratch.command(stand_in::directory().join("misuse"));
-            command.arg(mistake).arg(plugin_directory().join("ptx/cast.ptx")).env("LD_LIBRARY_PATH", stand_in::directory()).finish()
+            command.arg(mistake).arg(plugin_directory().join("generated/cast.ptx")).env("LD_LIBRARY_PATH", stand_in::directory()).finish()
         };
         run("none").expect(0, &[]);
         for (mistake, words) in MISTAKES {

@@ -20,7 +20,7 @@ fn texts(directory: &Path) -> BTreeMap<String, String> {
 
 with_tools! {
     fn it_is_current_and_old_enough_for_any_cuda_12_driver() {
-        let (scratch, embedded) = (Scratch::new(), texts(&plugin_directory().join("ptx")));
+        let (scratch, embedded) = (Scratch::new(), texts(&plugin_directory().join("generated")));
         python("../../plugins/cuda/compile.py").arg(scratch.path("ptx")).succeeds();
         assert!(texts(&scratch.path("ptx")) == embedded, "the PTX is stale; run cargo xtask generate");
         embedded.values().for_each(|ptx| assert_mentions(&ptx[..500], &["\n.version 8.0\n", "\n.target sm_60\n"]));
@@ -29,13 +29,13 @@ with_tools! {
 
     fn it_compiles_for_real_gpus() {
         let (scratch, ptxas) = (Scratch::new(), nvidia("cuda_nvcc/bin/ptxas"));
-        for (name, ptx) in texts(&plugin_directory().join("ptx")) {
+        for (name, ptx) in texts(&plugin_directory().join("generated")) {
             // An array that is indexed at run time would be there, and slow.
             assert!(!ptx.contains(".local "), "{name} uses local memory");
             for architecture in ["sm_80", "sm_90"] {
                 let mut command = Command::new(&ptxas);
                 command.args(["--warning-as-error", "--verbose", "--gpu-name", architecture, "-o"]).arg(scratch.path("cubin"));
-                let log = command.arg(plugin_directory().join("ptx").join(&name)).succeeds().stderr;
+                let log = command.arg(plugin_directory().join("generated").join(&name)).succeeds().stderr;
                 assert_eq!(log.matches("Compiling entry function").count(), ptx.matches(".entry ").count());
             }
         }

@@ -101,9 +101,13 @@ fn the_examples_build_with_pkg_config_and_cmake_and_run_clean() {
     ignore = "needs valgrind, and the tree that cargo xtask test stages"
 )]
 fn every_function_works() {
-    let sources =
-        ["tests/fixtures/capi.c", "tests/fixtures/capi_graphs.c", "examples/embed/embed.c"]
-            .map(|path| std::fs::read_to_string(build::root().join(path)).unwrap());
+    let sources = [
+        "tests/fixtures/capi.c",
+        "tests/fixtures/capi_graphs.c",
+        "examples/embed/embed.c",
+        "examples/meter/limit.c",
+    ]
+    .map(|path| std::fs::read_to_string(build::root().join(path)).unwrap());
     declarations()
         .iter()
         .for_each(|[_, name, _]| assert_mentions(&sources.concat(), &[&format!("{name}(")]));
@@ -121,6 +125,29 @@ fn every_function_works() {
 #[cfg_attr(not(has_tree), ignore = "needs the tree that cargo xtask test stages")]
 fn the_library_isolates_plugins_with_the_command_that_came_with_it() {
     assert_isolates(tree());
+}
+
+#[test]
+#[cfg_attr(not(has_tree), ignore = "needs the tree that cargo xtask test stages")]
+fn a_panic_becomes_an_error_or_stays_inside() {
+    let script = format!(
+        "cc {STRICT} $SOURCE/tests/fixtures/capi_panics.c $(pkg-config --cflags --libs plugdock) -ldl; ./a.out"
+    );
+    let outcome = with_tree(&Scratch::new(), tree(), &script).succeeds();
+    assert_eq!(outcome.text(), "it goes on\n");
+    assert_mentions(&outcome.stderr, &["failed to join thread"]);
+}
+
+#[test]
+#[cfg_attr(not(has_tree), ignore = "needs the tree that cargo xtask test stages")]
+fn the_example_of_extensions_runs() {
+    let scratch = Scratch::with(&["file=text"]);
+    let script = format!(
+        "cc -std=c99 {STRICT} $SOURCE/examples/meter/limit.c $(pkg-config --cflags --libs plugdock); ./a.out $METER meter://{{.}}/file"
+    );
+    let output =
+        with_tree(&scratch, tree(), &script).env("METER", build::library("meter")).succeeds();
+    assert_mentions(&output.text(), &["after 3 files", "the embedder allows no more files"]);
 }
 
 pub fn assert_isolates(tree: &Path) {

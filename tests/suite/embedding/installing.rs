@@ -87,7 +87,7 @@ fn cargo_installs_from_git() {
         }
     }
     install.args(["install", "--locked", "--git", &repository(), "plugdock-cli", "--root", "."]);
-    install.env("CARGO_TARGET_DIR", target).succeeds();
+    build::unoptimised(&mut install, "install-git").succeeds();
     assert_works(&scratch, "bin/plugdock", "built-in");
 }
 
@@ -168,6 +168,6 @@ fn the_wheel_works_in_a_fresh_environment() {
 fn pip_installs_from_git() {
     let scratch = Scratch::new();
     let mut pip = pip_install(&scratch, &format!("git+{}", repository()));
-    pip.env("CARGO_TARGET_DIR", build::outside_target().join("install")).succeeds();
+    build::unoptimised(&mut pip, "install-pip").succeeds();
     assert_the_package_works(&scratch);
 }

@@ -2,5 +2,4 @@
 
 mod c;
 mod installing;
-mod panics;
 pub mod python;

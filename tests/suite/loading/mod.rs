@@ -1,5 +1,7 @@
 mod allocation;
 mod discovery;
+mod exports;
+mod extensions;
 mod header;
 mod lifetimes;
 mod options;

@@ -87,3 +87,9 @@ fn a_plugin_that_wraps_itself_fails_instead_of_overflowing_the_stack() {
         &["nested more than 32 deep"],
     );
 }
+
+#[test]
+fn a_long_version_becomes_a_token_that_never_changes() {
+    let metadata = plugdock::Metadata::file(0).with_version([b'v'; 65]);
+    assert_eq!(metadata.version(), Some(&b"2492cd7824f6423083367529bacc06d9-65"[..]));
+}

@@ -31,6 +31,14 @@ pub fn outside_cargo(directory: &Path) -> Command {
     command
 }
 
+/// For a test of a way to install, and not of speed. Optimising would take a quarter of an hour each time.
+pub fn unoptimised<'a>(command: &'a mut Command, target: &str) -> &'a mut Command {
+    let settings = [("OPT_LEVEL", "0"), ("LTO", "off"), ("CODEGEN_UNITS", "16")];
+    command
+        .envs(settings.map(|(name, value)| (format!("CARGO_PROFILE_RELEASE_{name}"), value)))
+        .env("CARGO_TARGET_DIR", outside_target().join(target))
+}
+
 pub fn scratch_space() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR"))
 }

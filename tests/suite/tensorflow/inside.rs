@@ -1,4 +1,4 @@
-//! Our schemes in real TensorFlow. Most of the tests are in `plugins/tensorflow/tests`.
+//! Our schemes in real TensorFlow. Most of the tests are in `host/bridges/tensorflow/tests`.
 
 use super::demo;
 use crate::cloud::minio;
@@ -38,7 +38,7 @@ fn assert_pytest_passes(python: &Path) {
         .env("PLUGDOCK_TEST_DEMO", &plugin);
     let text = command
         .args(["-m", "pytest", "-q"])
-        .arg(build::root().join("plugins/tensorflow/tests"))
+        .arg(build::root().join("host/bridges/tensorflow/tests"))
         .succeeds()
         .text();
     assert_mentions(&text, &["35 passed"]);

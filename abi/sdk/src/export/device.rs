@@ -1,7 +1,9 @@
 //! The device table over a [`Device`].
 
 use super::handle;
-use super::trampoline::{counter_receiver, drop_boxed, emit_text, entries, guarded, required, sunk};
+use super::trampoline::{
+    counter_receiver, drop_boxed, emit_text, entries, guarded, required, sunk,
+};
 use crate::import::ForeignMemory;
 use crate::*;
 use abi::{Growable, Str, Table};

@@ -45,19 +45,37 @@ macro_rules! take {
         let $x = ffi::slice($x, $count)?.iter().map(|at| path(*at)).collect::<Result<Vec<_>>>()?;
         let $x = &$x[..];
     };
-    ($x:ident: Version) => { let $x = &Metadata::from_raw(ffi::read($x)?)?; };
-    ($x:ident: ModeAndTime) => { let $x = &mode_and_time(ffi::read($x)?)?; };
-    ($x:ident: WriteOptions) => { let $x = WriteOptions::from_raw($x)?; };
+    ($x:ident: Version) => {
+        let $x = &Metadata::from_raw(ffi::read($x)?)?;
+    };
+    ($x:ident: ModeAndTime) => {
+        let $x = &mode_and_time(ffi::read($x)?)?;
+    };
+    ($x:ident: WriteOptions) => {
+        let $x = WriteOptions::from_raw($x)?;
+    };
     ($x:ident: Entries) => {
         let (mut receive, kind_only) = entry_receiver($x)?;
         let $x = &mut Entries::new(&mut receive).with_kind_only(kind_only);
     };
-    ($x:ident: Failures) => { let $x = &mut failure_receiver($x)?; };
-    ($x:ident: Counters) => { let $x = &mut counter_receiver($x)?; };
-    ($x:ident: Permissions) => { let $x = ffi::permissions_from_raw($x)?; };
-    ($x:ident: OnExisting) => { let $x = existing($x)?; };
-    ($x:ident: Durability) => { let $x = durability($x)?; };
-    ($x:ident: $some_path:ident) => { let $x = path($x)?; };
+    ($x:ident: Failures) => {
+        let $x = &mut failure_receiver($x)?;
+    };
+    ($x:ident: Counters) => {
+        let $x = &mut counter_receiver($x)?;
+    };
+    ($x:ident: Permissions) => {
+        let $x = ffi::permissions_from_raw($x)?;
+    };
+    ($x:ident: OnExisting) => {
+        let $x = existing($x)?;
+    };
+    ($x:ident: Durability) => {
+        let $x = durability($x)?;
+    };
+    ($x:ident: $some_path:ident) => {
+        let $x = path($x)?;
+    };
 }
 
 macro_rules! export {
@@ -171,7 +189,9 @@ unsafe fn entry_receiver(
     Ok((receive, sink.flags & abi::ENTRIES_KIND_ONLY != 0))
 }
 
-unsafe fn failure_receiver(sink: *const abi::FailureSink) -> Result<impl FnMut(Path, Error) -> Result<()>> {
+unsafe fn failure_receiver(
+    sink: *const abi::FailureSink,
+) -> Result<impl FnMut(Path, Error) -> Result<()>> {
     // SAFETY: the sink is valid during the call.
     let sink = unsafe { ffi::read(sink) }?;
     let emit = required(sink.emit)?;

@@ -127,8 +127,10 @@ pub(super) unsafe fn counter_receiver(
     // SAFETY: the caller's promise.
     let sink = unsafe { ffi::read(sink) }?;
     let emit = required(sink.emit)?;
-    // SAFETY: as above.
-    Ok(move |name: &str, value| sunk(unsafe { emit(sink.context, abi::Str::new(name.as_bytes()), value) }))
+    Ok(move |name: &str, value| {
+        // SAFETY: as above.
+        sunk(unsafe { emit(sink.context, abi::Str::new(name.as_bytes()), value) })
+    })
 }
 
 pub(super) fn required<F>(callback: Option<F>) -> Result<F> {

@@ -1,6 +1,6 @@
 //! A [`Reader`], a [`Writer`] and a [`Region`] over their tables.
 
-use super::filesystem::Instance;
+use super::instance::Instance;
 use super::sink::Sink;
 use super::{Handle, call_entry, entry};
 use crate::entries::absent;

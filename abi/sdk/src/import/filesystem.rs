@@ -1,8 +1,9 @@
 //! A [`Filesystem`] over the filesystem table.
 
 use super::file::{self, ForeignReader, existing_flags, flags_of};
+use super::instance::Instance;
 use super::sink::Sink;
-use super::{Handle, KeptAlive, Tables, call_entry};
+use super::{Handle, Tables, call_entry};
 use crate::entries::absent;
 use crate::*;
 use abi::{Growable, Str};
@@ -58,25 +59,6 @@ pub(crate) unsafe fn filesystem(
         capabilities: Capabilities::from_bits_retain(capabilities),
         _kept_alive: Box::new(kept_alive),
     }))
-}
-
-pub(super) struct Instance {
-    table: abi::FilesystemTable,
-    pub(super) reader: abi::ReaderTable,
-    pub(super) writer: abi::WriterTable,
-    pub(super) region: abi::RegionTable,
-    handle: Handle,
-    capabilities: Capabilities,
-    _kept_alive: KeptAlive,
-}
-
-impl Drop for Instance {
-    fn drop(&mut self) {
-        if let Some(destroy) = self.table.destroy {
-            // SAFETY: every open file holds this `Instance`, so none is left.
-            unsafe { destroy(self.handle.0) };
-        }
-    }
 }
 
 /// An instance behind a filesystem table.

@@ -6,6 +6,7 @@ mod call;
 mod device;
 mod file;
 mod filesystem;
+mod instance;
 mod sink;
 mod tables;
 

@@ -1,7 +1,7 @@
 //! Use from several threads at once.
 
-use super::{ANY, LIST, WRITE};
 use crate::case::Cases;
+use crate::case::{ANY, LIST, WRITE};
 use crate::fixture::{MIB, content};
 use crate::lab::{Lab, read_range, reads, together};
 use crate::verdict::{Verdict, ensure, equal, failure};

@@ -1,8 +1,8 @@
 //! Use after `fork`, as Python's multiprocessing and data loaders do it.
 
 use super::write::MODES;
-use super::{ANY, LIST, WRITE};
 use crate::case::Cases;
+use crate::case::{ANY, LIST, WRITE};
 use crate::child::in_child;
 use crate::fixture::MIB;
 use crate::lab::{Lab, reads};
@@ -25,7 +25,7 @@ fn in_child_with_files(lab: &Lab, work: impl FnOnce() -> Verdict) -> Verdict {
             "its files are in its worker's memory, and a forked child has a worker of its own",
         );
     }
-    in_child(lab.check, work)
+    in_child(lab.check.timeout, work)
 }
 
 pub(super) fn add(cases: &mut Cases) {
@@ -69,7 +69,7 @@ pub(super) fn add(cases: &mut Cases) {
             let twin = lab.twin()?;
             let (uri, content) = twin.sized(4097)?;
             let mut owned = Some((twin.files.open(uri)?, twin));
-            in_child(lab.check, || {
+            in_child(lab.check.timeout, || {
                 owned = None;
                 Ok(())
             })?;
@@ -90,7 +90,7 @@ pub(super) fn add(cases: &mut Cases) {
             move |lab| {
                 let mut writer = Some(lab.files.open_writer(lab.at("file"), mode)?);
                 writer.iter_mut().try_for_each(|writer| writer.write_all(b"once"))?;
-                in_child(lab.check, || {
+                in_child(lab.check.timeout, || {
                     fails(
                         "a write",
                         writer.take().map_or(Ok(()), |mut writer| writer.write_all(b"child")),

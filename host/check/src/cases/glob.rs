@@ -1,7 +1,7 @@
 //! Patterns, whether the plugin or the host expands them.
 
-use super::LIST;
 use crate::case::Cases;
+use crate::case::LIST;
 use crate::verdict::same_names;
 
 const PATTERNS: [(&str, &str, &str); 17] = [

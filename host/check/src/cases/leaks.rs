@@ -1,7 +1,8 @@
 //! What is left behind in the process.
 
-use super::{ANY, LIST, WRITE};
-use crate::case::{Cases, Process};
+use crate::case::Cases;
+use crate::case::{ANY, LIST, WRITE};
+use crate::child::Process;
 use crate::fixture::MIB;
 use crate::footprint::{does_not_leak, resident_mib};
 use crate::lab::{Lab, read_range};

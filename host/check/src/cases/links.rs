@@ -1,7 +1,7 @@
 //! Symbolic links.
 
-use super::{LIST, WRITE};
 use crate::case::Cases;
+use crate::case::{LIST, WRITE};
 use crate::lab::{Lab, names};
 use crate::verdict::{Verdict, equal, fails, same_names};
 use plugdock::{Capabilities as C, Code, Kind, OnExisting, WriteMode};

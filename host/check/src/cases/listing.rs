@@ -1,7 +1,7 @@
 //! Listing and walking.
 
-use super::{LIST, WRITE};
 use crate::case::Cases;
+use crate::case::{LIST, WRITE};
 use crate::fixture::MANY;
 use crate::lab::{Lab, names};
 use crate::verdict::{Verdict, ensure, equal, fails, same_names};

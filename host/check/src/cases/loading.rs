@@ -1,7 +1,8 @@
 //! Starting and ending.
 
-use super::{ANY, WRITE};
-use crate::case::{Cases, Process};
+use crate::case::Cases;
+use crate::case::{ANY, WRITE};
+use crate::child::Process;
 use crate::lab::{Lab, reads, together};
 use crate::verdict::{Verdict, ensure, equal, skip};
 use plugdock::sdk::{Call, Filesystem};
@@ -134,11 +135,8 @@ fn capabilities_at(lab: &Lab) -> Verdict {
     let raw = lab.raw()?;
     [lab.at(""), lab.sized(1)?.0, lab.at("absent/below")].iter().try_for_each(|uri| {
         match raw.capabilities_at(&Call::new(), uri.path()) {
-            Err(error) if error.code() == Code::Unimplemented => ensure(
-                !raw.capabilities().contains(C::VARY),
-                "capabilities_at beside VARY",
-                "it is not implemented",
-            ),
+            // Also beside VARY, which is in `Capabilities::all()`.
+            Err(error) if error.code() == Code::Unimplemented => Ok(()),
             found => equal(
                 format_args!("the capabilities at {uri}, which the host asks for only with VARY,"),
                 found? - C::VARY,

@@ -1,8 +1,8 @@
 //! What stat tells, and what can be set.
 
 use super::write::has_mode;
-use super::{ANY, WRITE};
 use crate::case::Cases;
+use crate::case::{ANY, WRITE};
 use crate::fixture::SIZES;
 use crate::verdict::{ensure, equal, skip};
 use plugdock::sdk::{Call, Filesystem};

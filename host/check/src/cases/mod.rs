@@ -17,16 +17,12 @@ mod status;
 mod tree;
 mod write;
 
+use crate::case::WRITE;
 use crate::case::{Case, Cases};
 use crate::check::Check;
 use crate::model;
-use plugdock::{Capabilities, Result};
-
-pub(crate) const HUGE: &str = "read/past-4-gib";
-
-const ANY: Capabilities = Capabilities::empty();
-const LIST: Capabilities = Capabilities::LIST;
-const WRITE: Capabilities = Capabilities::WRITE;
+use plugdock::Result;
+pub(crate) use read::HUGE;
 
 const MODEL_RULE: &str =
     "Any run of operations gives what the status table and an in-memory model give";

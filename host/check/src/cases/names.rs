@@ -1,7 +1,7 @@
 //! Awkward names.
 
-use super::{ANY, LIST, WRITE};
 use crate::case::Cases;
+use crate::case::{ANY, LIST, WRITE};
 use crate::fixture::{NAMES, content};
 use crate::lab::Lab;
 use crate::verdict::{Verdict, ensure, equal, fails, same_bytes};

@@ -1,7 +1,7 @@
 //! Reading and mapping.
 
-use super::{ANY, HUGE, WRITE};
 use crate::case::Cases;
+use crate::case::{ANY, WRITE};
 use crate::fixture::{self, HUGE_LEN, HUGE_MARKS, MARK_LEN, MIB, SIZES};
 use crate::lab::{Lab, read_range, reads};
 use crate::verdict::{Verdict, ensure, equal, same_bytes, skip};
@@ -214,3 +214,5 @@ fn write_huge(lab: &Lab) -> Verdict {
     }
     Ok(writer.commit()?)
 }
+
+pub(crate) const HUGE: &str = "read/past-4-gib";

@@ -1,7 +1,7 @@
 //! Operations on whole trees, and on many files.
 
-use super::{LIST, WRITE};
 use crate::case::Cases;
+use crate::case::{LIST, WRITE};
 use crate::lab::Lab;
 use crate::verdict::{Verdict, equal, skip};
 use plugdock::{Capabilities as C, Code, OnExisting};

@@ -1,7 +1,7 @@
 //! Every write mode, with commit and abort.
 
-use super::WRITE;
 use crate::case::Cases;
+use crate::case::WRITE;
 use crate::fixture::{MIB, SIZES, content};
 use crate::lab::Lab;
 use crate::verdict::{Verdict, ensure, equal, fails};

@@ -5,7 +5,7 @@ use plugdock::{DType as T, TensorSpec};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Value {
+pub(crate) enum Value {
     /// Also a bool, as its byte.
     Int(i128),
     Real(f64),
@@ -117,7 +117,7 @@ fn float_from_bits(dtype: T, bits: u64) -> f64 {
 }
 
 #[derive(Clone)]
-pub(super) struct Array {
+pub(crate) struct Array {
     pub(super) dtype: T,
     pub(super) shape: Vec<usize>,
     pub(super) values: Vec<Value>,

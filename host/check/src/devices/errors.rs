@@ -1,7 +1,7 @@
 //! What only a device can find wrong, since it depends on values.
 
 use super::array::{Array, Value};
-use super::reference::Sample;
+use super::ops::Sample;
 use super::{Cases, Rig};
 use crate::verdict::{Verdict, fails};
 use plugdock::sdk::Call;

@@ -1,7 +1,7 @@
 //! Starting and ending.
 
 use super::{Cases, Rig};
-use crate::case::Process;
+use crate::child::Process;
 use crate::child::in_child;
 use crate::lab::together;
 use crate::verdict::{Verdict, ensure};
@@ -107,7 +107,7 @@ fn after_fork(rig: &Rig) -> Verdict {
     };
     let mut twin = Some(rig.twin()?);
     twin.iter().try_for_each(work)?;
-    in_child(rig.check, || {
+    in_child(rig.check.timeout, || {
         // Dropping the instance is part of it.
         twin.take().iter().try_for_each(|twin| {
             match twin.upload(&twin.source(DType::F32, 0).any(&[1])) {

@@ -1,10 +1,10 @@
 //! What is left behind.
 
 use super::array::Array;
-use super::reference::Sample;
+use super::ops::Sample;
 use super::rig::Step;
 use super::{Cases, Rig};
-use crate::case::Process;
+use crate::child::Process;
 use crate::fixture::MIB;
 use crate::footprint::{does_not_leak, resident_mib};
 use crate::verdict::{Verdict, ensure, equal, skip};

@@ -1,8 +1,7 @@
 //! What a device's case works with: a host of its own, and so a fresh instance.
 
 use super::array::{Array, Value};
-use super::reference::Sample;
-use super::samples::Source;
+use super::ops::{Sample, Source};
 use crate::check::Check;
 use crate::verdict::{Verdict, failure, skip};
 use plugdock::sdk::Tensor;

@@ -1,7 +1,7 @@
 //! `plugdock serve`
 
 use crate::args::{HostOptions, Serving, wrong_usage};
-use crate::{output, setup, signals};
+use crate::{output, setup, sys};
 use plugdock::Result;
 use plugdock_wire::Server;
 use serde_json::json;
@@ -29,13 +29,13 @@ pub(super) fn run(options: &HostOptions, serving: &Serving) -> Result<()> {
     // So that a wrong option or library stops the server now, and not each client later.
     setup::host(options)?;
     let server = builder.bind()?;
-    signals::catch();
+    sys::catch_signals();
     output::print(|out| match serving.format.json {
         true => writeln!(out, "{}", json!({"address": server.address().to_string()})),
         false => writeln!(out, "listening on {}", server.address()),
     })?;
     let options = options.clone();
-    server.run(move || setup::host(&options), signals::is_interrupted)?;
-    signals::forget();
+    server.run(move || setup::host(&options), sys::is_interrupted)?;
+    sys::forget_signal();
     Ok(())
 }

@@ -3,7 +3,7 @@
 use super::cat;
 use crate::args::{Transfer, wrong_usage};
 use crate::operands::{self, is_dash};
-use crate::{progress, report, signals};
+use crate::{progress, report, sys};
 use plugdock::{Capabilities, Code, Error, Files, Result, Uri};
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ pub(super) fn copy(files: &Files, transfer: &Transfer, recursive: bool) -> Resul
     if sources.len() > 1 && sources.iter().any(is_dash) {
         wrong_usage("standard input (-) must be the only source");
     }
-    signals::catch();
+    sys::catch_signals();
     let _bar = progress::show(|| total_size(files, &sources));
     if sources.first().is_some_and(is_dash) {
         return cat::stdin_to(files, &target);
@@ -44,7 +44,7 @@ pub(super) fn move_all(files: &Files, transfer: &Transfer) -> Result<()> {
     if transfer.expansion.glob {
         sources = operands::outermost(sources);
     }
-    signals::catch();
+    sys::catch_signals();
     let _bar = progress::show(|| total_size(files, &sources));
     each_pair(files, "move", &sources, transfer, |from, to| {
         files.move_path(from, to).or_else(|error| {

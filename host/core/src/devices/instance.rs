@@ -53,7 +53,9 @@ impl DeviceInstance {
         // It goes by its full name, which no local instance does.
         devices.get_or_create(&name.to_string(), name.ordinal(), || {
             host.shared.settings.check_job_of(&name)?;
-            Self::elsewhere(host, &name, |context| host.forwarder()?.remote_device(call, &name, context))
+            Self::elsewhere(host, &name, |context| {
+                host.forwarder()?.remote_device(call, &name, context)
+            })
         })
     }
 
@@ -119,7 +121,8 @@ impl DeviceInstance {
         // instance alive, and `Checked` checks the arguments.
         let device = unsafe {
             match host.ready(&plugin)? {
-                Some(worker) => worker.device(call, scope.wanted(&plugin)?)
+                Some(worker) => worker
+                    .device(call, scope.wanted(&plugin)?)
                     .and_then(|device| import::guarded_device(device, scope.clone())),
                 None => {
                     import::create_device(plugin.tables()?, call, scope.context(), scope.clone())

@@ -2,7 +2,7 @@
 
 use super::op::{execute, hand_out};
 use super::{AnyTensor, Op, scope};
-use crate::devices::{OpKey, Prepared, Results};
+use crate::devices::{Prepared, Results};
 use crate::{Code, DType, Device, OpRequest, Result};
 use std::sync::{Arc, OnceLock};
 
@@ -19,11 +19,7 @@ impl Op<'_> {
     /// Keeps it for inputs of these types, and for `device` if it has not asked for one itself.
     #[doc(hidden)]
     pub fn keep(&self, dtypes: impl IntoIterator<Item = DType>, device: Option<&Device>) -> KeptOp {
-        let request = OpRequest::new(self.name(), Vec::from_iter(dtypes));
-        let request = self
-            .attributes
-            .iter()
-            .fold(request, |request, (name, value)| request.with(*name, value.clone()));
+        let request = self.key(&Vec::from_iter(dtypes)).request();
         KeptOp { request, device: self.device().or(device).cloned(), prepared: OnceLock::new() }
     }
 }
@@ -51,11 +47,7 @@ impl KeptOp {
     }
 
     fn op(&self) -> Op<'_> {
-        let op = self
-            .request
-            .attributes()
-            .fold(Op::new(self.request.name()), |op, (name, value)| op.with(name, value.clone()));
-        self.device.iter().fold(op, Op::on)
+        Op::of(&self.request, self.device.as_ref())
     }
 
     /// Where no scope is open, and there is nothing to decide about its place.
@@ -70,14 +62,7 @@ impl KeptOp {
         }
         // Not `get_or_init`: a plugin may take long, and a fork meanwhile would leave it locked.
         if self.prepared.get().is_none() {
-            let op = self.op();
-            let cached = device
-                .cached(OpKey {
-                    name: op.name(),
-                    dtypes: self.request.dtypes(),
-                    attributes: &op.attributes,
-                })
-                .ok()?;
+            let cached = device.cached(self.op().key(self.request.dtypes())).ok()?;
             let _ = self.prepared.set((device.clone(), cached.prepared().ok().cloned()));
         }
         let (first, prepared) = self.prepared.get()?;

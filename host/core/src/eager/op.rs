@@ -3,7 +3,7 @@
 use super::placement::{self, Placement};
 use super::{AnyTensor, Executor, scope};
 use crate::devices::{CPU, OpKey, Operands, Prepared, Results};
-use crate::{Attribute, Code, DType, Device, Error, Result};
+use crate::{Attribute, Code, DType, Device, Error, OpRequest, Result};
 use smallvec::SmallVec;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,7 +24,7 @@ type Emit<'a> = &'a mut dyn FnMut(AnyTensor);
 #[derive(Clone, Debug)]
 pub struct Op<'a> {
     name: &'a str,
-    pub(super) attributes: Vec<(&'a str, Attribute)>,
+    attributes: Vec<(&'a str, Attribute)>,
     device: Option<&'a Device>,
 }
 
@@ -33,6 +33,13 @@ impl<'a> Op<'a> {
     #[inline]
     pub fn new(name: &'a str) -> Self {
         Self { name, attributes: Vec::new(), device: None }
+    }
+
+    /// The op that a request names, with its attributes. The request's types do not count.
+    #[doc(hidden)]
+    pub fn of(request: &'a OpRequest, device: Option<&'a Device>) -> Self {
+        let attributes = request.attributes().map(|(name, value)| (name, value.clone()));
+        Self { name: request.name(), attributes: attributes.collect(), device }
     }
 
     /// Sets an attribute.
@@ -76,6 +83,11 @@ impl<'a> Op<'a> {
     }
 
     #[inline]
+    pub(super) fn key<'k>(&'k self, dtypes: &'k [DType]) -> OpKey<'k> {
+        OpKey { name: self.name, dtypes, attributes: &self.attributes }
+    }
+
+    #[inline]
     pub(super) fn run_each(&self, inputs: &[&AnyTensor], emit: Emit) -> Result<()> {
         if scope::any_is_open() {
             self.dispatch_in_scope(inputs, emit)
@@ -105,7 +117,7 @@ impl<'a> Op<'a> {
             [a, b] => &[a.dtype(), b.dtype()],
             _ => &inputs.iter().map(|input| input.dtype()).collect::<SmallVec<[_; 4]>>(),
         };
-        let key = OpKey { name: self.name, dtypes, attributes: &self.attributes };
+        let key = self.key(dtypes);
         let may_fall_back = placement == Placement::Soft
             && !is_pinned
             && !device.is_cpu()
@@ -191,16 +203,8 @@ fn enqueue(
     let (prepared, target, request) =
         (prepared.clone(), device.clone(), may_fall_back.then(|| key.request()));
     let work = move || {
-        let attributes: Vec<_> = request
-            .iter()
-            .flat_map(|request| request.attributes())
-            .map(|(name, value)| (name, value.clone()))
-            .collect();
-        let key = request.as_ref().map(|request| OpKey {
-            name: request.name(),
-            dtypes: request.dtypes(),
-            attributes: &attributes,
-        });
+        let op = request.as_ref().map(|request| (Op::of(request, None), request.dtypes()));
+        let key = op.as_ref().map(|(op, dtypes)| op.key(dtypes));
         let mut results = Results::new();
         execute(
             &prepared,

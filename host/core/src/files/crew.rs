@@ -1,9 +1,14 @@
 //! Sharing many small jobs out over threads, as far as the process has room for them.
 
-use crate::{Error, Result, limits};
+use crate::{Error, Result, sys};
 use crossbeam_channel::{Receiver, TrySendError};
 use std::sync::{OnceLock, PoisonError, RwLock};
 use std::thread;
+
+/// Two files and a few connections. It also leaves some for the rest of the program.
+const DESCRIPTORS_EACH: u64 = 8;
+/// glibc reserves 64 MiB of addresses for a thread's allocations, and twice that while it sets them up.
+const ADDRESSES_EACH: u64 = 160 << 20;
 
 const QUEUE: usize = 1024;
 /// Local copies are bound by the processor, and more threads than this contend in the kernel.
@@ -31,7 +36,10 @@ impl Crew {
     }
 
     fn of(wanted: usize) -> Self {
-        Self { threads: wanted.min(limits::room_for_threads()).max(1), turn: RwLock::new(()) }
+        // Past this, opening a file fails, or an allocation ends the process.
+        let room = (sys::free_descriptors() / DESCRIPTORS_EACH)
+            .min(sys::free_addresses() / ADDRESSES_EACH);
+        Self { threads: wanted.min(room as usize).max(1), turn: RwLock::new(()) }
     }
 
     /// Runs `step`, and once more with no other step running if it found no descriptor or no memory.

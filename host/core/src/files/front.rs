@@ -4,8 +4,8 @@ use super::location::Location;
 use super::reader::NamedReader;
 use super::tally::Tally;
 use super::{Mount, Uri};
-use crate::scope::{Nesting, Scope};
 use crate::Host;
+use crate::scope::{Nesting, Scope};
 use plugdock_sdk::*;
 use std::sync::Arc;
 

@@ -34,8 +34,9 @@ impl Mount {
     fn create(host: &Host, call: &Call, name: &str) -> Result<Arc<Self>> {
         let (scope, plugin) = Scope::new(host, Role::Filesystem, name, 0)?;
         let fs = match host.ready(&plugin)? {
-            Some(worker) => worker.filesystem(call, scope.wanted(&plugin)?)
-                .and_then(import::guarded_filesystem),
+            Some(worker) => {
+                worker.filesystem(call, scope.wanted(&plugin)?).and_then(import::guarded_filesystem)
+            }
             // SAFETY: the tables were accepted, and the instance keeps its context alive.
             None => unsafe {
                 import::create_filesystem(plugin.tables()?, call, scope.context(), scope.clone())
@@ -71,7 +72,8 @@ impl Mount {
         let mut location = self.at(call, path);
         if location.can(Capabilities::VARY) {
             let asked = location.run("use", |fs, call, path| fs.capabilities_at(call, path));
-            location.capabilities = asked.or_fallback(|| Ok(self.capabilities))? - Capabilities::VARY;
+            location.capabilities =
+                asked.or_fallback(|| Ok(self.capabilities))? - Capabilities::VARY;
         }
         Ok(location)
     }

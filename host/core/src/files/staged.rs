@@ -103,8 +103,10 @@ impl Unfinished {
 impl Drop for Unfinished {
     fn drop(&mut self) {
         if let Some(mount) = self.mount.as_ref().filter(|_| self.owner.is_current())
-            && let Err(error) =
-                mount.locate(&Call::new(), &self.path).and_then(Location::delete_file).unless(Code::NotFound)
+            && let Err(error) = mount
+                .locate(&Call::new(), &self.path)
+                .and_then(Location::delete_file)
+                .unless(Code::NotFound)
         {
             tracing::warn!("an unfinished file is left behind: {error}");
         }

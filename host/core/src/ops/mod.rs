@@ -2,8 +2,7 @@
 
 mod attributes;
 mod reference;
-mod registry;
-mod shapes;
+mod standard;
 mod types;
 
 use crate::devices::checked_len;
@@ -48,7 +47,7 @@ enum Input {
 
 /// Every standard op.
 pub fn standard() -> &'static [Definition] {
-    registry::STANDARD
+    &standard::ALL
 }
 
 /// What an op will give.

@@ -33,7 +33,10 @@ pub(super) fn read(path: &Path) -> Result<Vec<[String; 3]>> {
     if bytes.len() as u64 > MAX_LEN {
         return Err(invalid("it is larger than the limit of 1 MiB"));
     }
-    let text = decode(&bytes).ok_or_else(|| invalid("it is not UTF-8 text; save it as UTF-8"))?;
+    // This follows a byte order mark, also one of UTF-16.
+    let (text, _, false) = encoding_rs::UTF_8.decode(&bytes) else {
+        return Err(invalid("it is not UTF-8 text; save it as UTF-8"));
+    };
     // TOML has no other use for a CR, and an old editor may end its lines with nothing else.
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let table: Table = text.parse().map_err(|error: toml::de::Error| {
@@ -75,21 +78,6 @@ pub(super) fn read(path: &Path) -> Result<Vec<[String; 3]>> {
         }
     }
     Ok(sections.settings)
-}
-
-/// Editors on Windows save a byte order mark, and some save UTF-16.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks::<2>() {
-        (pairs, []) => {
-            String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-        }
-        _ => None,
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
-    }
 }
 
 fn lower_cased(table: Table) -> Result<Vec<(String, Value)>> {

@@ -154,8 +154,7 @@ impl Settings {
     pub(crate) fn check(&self, registry: &Registry) -> Result<()> {
         let kinds = || Role::BOTH.into_iter().flat_map(|role| registry.kinds(role));
         let mut variables = self.check_plugin_sections(registry)?;
-        for name in
-            self.targets().chain(kinds()).filter(|name| sections::declared(name).is_none())
+        for name in self.targets().chain(kinds()).filter(|name| sections::declared(name).is_none())
         {
             let mut served = false;
             for role in Role::BOTH {

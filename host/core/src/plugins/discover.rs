@@ -21,19 +21,6 @@ pub fn search_path() -> Vec<PathBuf> {
     listed.chain(data.map(|data| data.join("plugdock/plugins"))).chain(installed).collect()
 }
 
-/// The shared library that this code is in, as the loader was given it, or else the program's name.
-#[doc(hidden)]
-#[allow(unsafe_code)]
-pub fn containing_file() -> Option<PathBuf> {
-    // SAFETY: zeros are a valid answer, and the name lasts as long as the library.
-    let name = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        libc::dladdr(containing_file as *const std::ffi::c_void, &mut info);
-        std::ffi::CStr::from_ptr(Some(info.dli_fname).filter(|name| !name.is_null())?)
-    };
-    Some(plugdock_sdk::Path::new(name.to_bytes()).as_std().into())
-}
-
 pub(crate) type Found = std::result::Result<Arc<Library>, SkippedFile>;
 
 /// The libraries in a directory, by name, or the one that `place` is. A missing place has none.

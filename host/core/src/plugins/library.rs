@@ -4,6 +4,7 @@
 use super::elf::{self, ENTRY_PREFIX, MANIFEST_PREFIX, RawManifest};
 use super::{Manifest, refusal, shown, table_rules};
 use crate::Result;
+use crate::sys::symbol_len;
 use libloading::os::unix::{self as dl, RTLD_LOCAL, RTLD_NOW};
 use plugdock_sdk::import::{Tables, invoke};
 use plugdock_sdk::{self as sdk, Call, abi, export};
@@ -173,20 +174,6 @@ unsafe fn manifest_at(start: NonNull<u8>) -> &'static [u8] {
 fn loader_error(error: libloading::Error) -> crate::Error {
     let cause = error.source().map_or_else(|| error.to_string(), ToString::to_string);
     refusal(format!("the dynamic loader refused it: {cause}"))
-}
-
-/// The size of the loaded symbol at `start`. Without it, a shorter manifest still differs by its end record.
-fn symbol_len(start: *const u8) -> Option<usize> {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: both results are writable, and with this flag the second is a symbol's entry, or null.
-    unsafe {
-        const RTLD_DL_SYMENT: i32 = 1;
-        let (mut info, mut symbol) = (std::mem::zeroed(), std::ptr::null_mut());
-        libc::dladdr1(start.cast(), &mut info, &mut symbol, RTLD_DL_SYMENT);
-        symbol.cast::<libc::Elf64_Sym>().as_ref().map(|symbol| symbol.st_size as usize)
-    }
-    #[cfg(not(target_env = "gnu"))]
-    None
 }
 
 /// `dlopen` of a path that it has seen before gives the old code, whatever the file holds now.

@@ -1,15 +1,24 @@
 //! Ops that work on each element alone.
 
 use super::term::{Rule, Term};
-use super::widened;
+use super::{Rules, widened};
 use plugdock::{DType, Result};
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+pub(super) const RULES: Rules = &[
+    (&["Add", "Sub", "Mul", "Div", "Pow", "Where"], of_several),
+    (
+        &["Neg", "Abs", "Conj", "Exp", "Log", "Sqrt", "Tanh", "Erf", "Relu", "Sigmoid", "Gelu"],
+        of_one,
+    ),
+    (&["Cast"], |rule, _| Ok(rule.gradient())),
+];
 
 /// √(2/π)
 const GELU_SCALE: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
 const GELU_CUBIC: f64 = 0.044715;
 
-pub(super) fn of_one<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
+fn of_one<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
     let (g, x, y) = (rule.gradient(), rule.input(0), rule.output(0));
     Ok(match rule.request().name() {
         "Neg" => -g,
@@ -44,7 +53,7 @@ pub(super) fn of_one<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
     })
 }
 
-pub(super) fn of_several<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
+fn of_several<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
     let (g, a, b) = (rule.gradient(), rule.input(0), rule.input(1));
     Ok(match (rule.request().name(), index) {
         ("Add", _) | ("Sub", 0) => g,

@@ -1,23 +1,34 @@
 //! Ops that only move elements.
 
 use super::term::{Rule, Term};
-use super::{axis_in, product};
+use super::{Rules, product};
 use plugdock::eager::Op;
+use plugdock::sdk::layout::{Cut, axis_index, cuts};
 use plugdock::{DType, Result};
+
+pub(super) const RULES: Rules = &[
+    (&["Expand"], |rule, _| Ok(rule.gradient())),
+    (&["Reshape"], |rule, _| Ok(rule.gradient().reshape(rule.shape(0)))),
+    (&["Transpose"], transpose),
+    (&["Concat"], concat),
+    (&["Slice"], slice),
+    (&["Gather"], gather),
+    (&["ScatterND"], scatter),
+];
 
 fn joined<'a>(rule: &'a Rule, parts: &[Term], axis: i64) -> Term<'a> {
     rule.apply(Op::new("Concat").with("axis", axis), parts)
 }
 
-pub(super) fn transpose<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
+fn transpose<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
     let perm = rule.request().ints("perm")?;
     let mut inverse = vec![0; perm.len()];
-    perm.iter().enumerate().for_each(|(to, from)| inverse[axis_in(*from, perm.len())] = to);
+    perm.iter().enumerate().for_each(|(to, from)| inverse[*from as usize] = to);
     Ok(rule.gradient().transpose(&inverse))
 }
 
-pub(super) fn concat<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
-    let axis = axis_in(rule.request().int("axis")?, rule.shape(0).len());
+fn concat<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
+    let axis = axis_index(rule.request().int("axis")?, rule.shape(0));
     let ends = rule.ends.get_or_init(|| {
         let sizes = rule.backward.inputs().iter().map(|input| input.spec().shape[axis]);
         sizes.scan(0, |end, size| Some(std::mem::replace(end, *end + size) + size)).collect()
@@ -26,22 +37,17 @@ pub(super) fn concat<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
 }
 
 /// There is no op that pads, so zeros are joined on, one axis at a time.
-pub(super) fn slice<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
+fn slice<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
     let (request, whole, mut g) = (rule.request(), rule.shape(0), rule.gradient());
     let mut shape = g.shape();
     if shape.contains(&0) {
         return Ok(g.zeros(whole));
     }
-    for ((axis, start), step) in
-        request.ints("axes")?.iter().zip(request.ints("starts")?).zip(request.ints("steps")?)
-    {
-        let axis = axis_in(*axis, whole.len());
-        let (size, count, stride) = (whole[axis], shape[axis], step.unsigned_abs() as usize);
+    for Cut { axis, start: mut before, count, step, .. } in cuts(request, whole)? {
+        let (size, stride) = (whole[axis], step.unsigned_abs() as usize);
         let (outer, inner, span) =
             (product(&shape[..axis]), product(&shape[axis + 1..]), (count - 1) * stride + 1);
-        let mut before = if *start < 0 { start + size as i64 } else { *start }
-            .clamp(0, size as i64 - 1) as usize;
-        if *step < 0 {
+        if step < 0 {
             g = g.through(
                 Op::new("Slice")
                     .with("axes", [axis as i64])
@@ -68,9 +74,9 @@ pub(super) fn slice<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
     Ok(g)
 }
 
-pub(super) fn gather<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
+fn gather<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
     let (whole, count, g) = (rule.shape(0), product(rule.shape(1)), rule.gradient());
-    let axis = axis_in(rule.request().int("axis")?, whole.len());
+    let axis = axis_index(rule.request().int("axis")?, whole);
     let (outer, size, inner) = (product(&whole[..axis]), whole[axis], product(&whole[axis + 1..]));
     // `ScatterND` indexes the first axis.
     let swapped = |term: Term<'a>, a, b| {
@@ -89,7 +95,7 @@ pub(super) fn gather<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
         .reshape(whole))
 }
 
-pub(super) fn scatter<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
+fn scatter<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
     let (g, indices) = (rule.gradient(), rule.input(1));
     if index == 0 {
         let adds = rule.request().string("reduction")? == "add";

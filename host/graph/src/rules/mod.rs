@@ -11,29 +11,16 @@ use plugdock::eager::Op;
 use plugdock::{DType, Result, TensorSpec};
 use term::{Rule, Term};
 
+/// What each file lists: ops, and what gives the gradient of one of their inputs. That is then summed to the input's
+/// shape, and cast to its type.
+type Rules =
+    &'static [(&'static [&'static str], for<'a> fn(&'a Rule, usize) -> Result<Term<'a>>)];
+
 /// `None` for an op that has no rule here.
 pub(crate) fn standard(backward: &Backward) -> Option<Result<Vec<Option<Value>>>> {
     let name = backward.request().name();
-    let of_input: for<'a> fn(&'a Rule, usize) -> Result<Term<'a>> = match name {
-        "Add" | "Sub" | "Mul" | "Div" | "Pow" | "Where" => elementwise::of_several,
-        "Neg" | "Abs" | "Conj" | "Exp" | "Log" | "Sqrt" | "Tanh" | "Erf" | "Relu" | "Sigmoid"
-        | "Gelu" => elementwise::of_one,
-        // Each rule's result is summed to its input's shape, and cast to its type.
-        "Cast" | "Expand" => |rule, _| Ok(rule.gradient()),
-        "Reshape" => |rule, _| Ok(rule.gradient().reshape(rule.shape(0))),
-        "Transpose" => layout::transpose,
-        "Concat" => layout::concat,
-        "Slice" => layout::slice,
-        "Gather" => layout::gather,
-        "ScatterND" => layout::scatter,
-        "MatMul" => products::matmul,
-        "Gemm" => products::gemm,
-        "ReduceSum" | "ReduceMean" | "ReduceMin" | "ReduceMax" => network::reduction,
-        "Softmax" | "LogSoftmax" => network::softmax,
-        "LayerNormalization" => network::layer_normalization,
-        "SoftmaxCrossEntropyLoss" => network::cross_entropy,
-        _ => return None,
-    };
+    let families = [elementwise::RULES, layout::RULES, products::RULES, network::RULES];
+    let (_, of_input) = families.into_iter().flatten().find(|(names, _)| names.contains(&name))?;
     let rule = Rule::new(backward);
     let of = |(index, input): (usize, &Value)| {
         let TensorSpec { dtype, shape, .. } = input.spec();
@@ -60,11 +47,6 @@ fn widened(term: Term) -> Term {
 /// The host has checked that every size fits.
 fn signed(sizes: &[usize]) -> Vec<i64> {
     sizes.iter().map(|size| *size as i64).collect()
-}
-
-/// The host has checked that it is in range.
-fn axis_in(axis: i64, rank: usize) -> usize {
-    if axis < 0 { rank - axis.unsigned_abs() as usize } else { axis as usize }
 }
 
 /// Saturating, since an empty tensor's other sizes may be anything.

@@ -1,15 +1,23 @@
 //! Reductions, and the layers that are made of them.
 
 use super::term::{Rule, Term};
-use super::{axis_in, product, widened};
+use super::{Rules, product, widened};
 use plugdock::eager::Op;
+use plugdock::sdk::layout::axis_index;
 use plugdock::{DType, Result};
 
-pub(super) fn reduction<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
+pub(super) const RULES: Rules = &[
+    (&["ReduceSum", "ReduceMean", "ReduceMin", "ReduceMax"], reduction),
+    (&["Softmax", "LogSoftmax"], softmax),
+    (&["LayerNormalization"], layer_normalization),
+    (&["SoftmaxCrossEntropyLoss"], cross_entropy),
+];
+
+fn reduction<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
     let (request, whole) = (rule.request(), rule.shape(0));
     let axes: Vec<_> = match request.ints("axes")? {
         [] if request.int("noop_with_empty_axes")? == 0 => (0..whole.len()).collect(),
-        axes => axes.iter().map(|axis| axis_in(*axis, whole.len())).collect(),
+        axes => axes.iter().map(|axis| axis_index(*axis, whole)).collect(),
     };
     let (mut kept, count) =
         (whole.to_vec(), product(&axes.iter().map(|axis| whole[*axis]).collect::<Vec<_>>()));
@@ -31,12 +39,9 @@ fn of_log_softmax<'a>(g: Term<'a>, y: Term<'a>, axis: usize) -> Term<'a> {
     g - y.unary("Exp") * g.reduce("ReduceSum", &[axis])
 }
 
-pub(super) fn softmax<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
-    let (g, y, axis) = (
-        rule.gradient(),
-        rule.output(0),
-        axis_in(rule.request().int("axis")?, rule.shape(0).len()),
-    );
+fn softmax<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
+    let (g, y, axis) =
+        (rule.gradient(), rule.output(0), axis_index(rule.request().int("axis")?, rule.shape(0)));
     Ok(match rule.request().name() {
         "Softmax" => y * (g - (g * y).reduce("ReduceSum", &[axis])),
         _ => of_log_softmax(g, y, axis),
@@ -44,12 +49,12 @@ pub(super) fn softmax<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
 }
 
 /// The statistics are computed again, since the op gives them only as `f32`.
-pub(super) fn layer_normalization<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
+fn layer_normalization<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
     let (g, whole) = (widened(rule.gradient()), rule.shape(0));
     if index == 2 {
         return Ok(g);
     }
-    let (x, first) = (widened(rule.input(0)), axis_in(rule.request().int("axis")?, whole.len()));
+    let (x, first) = (widened(rule.input(0)), axis_index(rule.request().int("axis")?, whole));
     let (axes, count): (Vec<_>, _) =
         ((first..whole.len()).collect(), product(&whole[first..]) as f64);
     let mean = |term: Term<'a>| term.reduce("ReduceMean", &axes);
@@ -71,7 +76,7 @@ pub(super) fn layer_normalization<'a>(rule: &'a Rule, index: usize) -> Result<Te
 }
 
 /// The probabilities come from the op's own `log_prob`.
-pub(super) fn cross_entropy<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
+fn cross_entropy<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
     let (request, whole, log_prob) = (rule.request(), rule.shape(0), widened(rule.output(1)));
     let (reduction, ignored, has_weights) = (
         request.string("reduction")?,

@@ -1,9 +1,11 @@
 //! Matrix products.
 
-use super::product;
 use super::term::{Rule, Term};
+use super::{Rules, product};
 use plugdock::Result;
 use plugdock::eager::Op;
+
+pub(super) const RULES: Rules = &[(&["MatMul"], matmul), (&["Gemm"], gemm)];
 
 /// For `alpha` × A B, where either may be transposed first.
 fn of_matrices<'a>(
@@ -26,7 +28,7 @@ fn of_matrices<'a>(
     )
 }
 
-pub(super) fn gemm<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
+fn gemm<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
     let (request, g) = (rule.request(), rule.gradient());
     if index == 2 {
         let (sum, beta) = (g.sum_to(rule.shape(2)), request.float("beta")?);
@@ -36,7 +38,7 @@ pub(super) fn gemm<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
     Ok(of_matrices(rule, index, [rule.input(1 - index), g], turns, request.float("alpha")?))
 }
 
-pub(super) fn matmul<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
+fn matmul<'a>(rule: &'a Rule, index: usize) -> Result<Term<'a>> {
     let (a, b, g, other) = (rule.shape(0), rule.shape(1), rule.gradient(), rule.input(1 - index));
     let depth = a[a.len() - 1];
     if b.len() <= 2 {

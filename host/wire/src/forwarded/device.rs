@@ -188,6 +188,19 @@ struct Shared(Arc<ForwardedDevice>);
 
 #[deny(clippy::missing_trait_methods)]
 impl Device for Shared {
+    // These three share memory, which another process cannot.
+    fn allocate_staging(&self, _: &Call, _: usize) -> Result<Staging> {
+        Err(Code::Unimplemented.into())
+    }
+
+    fn adopt(&self, _: &Call, _: TensorSpec, _: HostMemory) -> Result<Tensor> {
+        Err(Code::Unimplemented.into())
+    }
+
+    fn lend(&self, _: &Call, _: &Tensor) -> Result<HostMemory> {
+        Err(Code::Unimplemented.into())
+    }
+
     fn allocate(&self, call: &Call, spec: TensorSpec) -> Result<Tensor> {
         let opened = self.0.opened(call)?;
         opened.start(|link| {

@@ -91,7 +91,10 @@ impl Receivers<'_, '_, '_, '_> {
         let answer =
             channel.ask_file_on(&mut channel.turn(call)?, request, Extra::Batches(&mut receive))?;
         if let Some(counters) = &mut self.counters {
-            answer.counters.iter().try_for_each(|counter| counters(&counter.name, counter.value))?;
+            answer
+                .counters
+                .iter()
+                .try_for_each(|counter| counters(&counter.name, counter.value))?;
         }
         Ok(answer)
     }
@@ -99,28 +102,51 @@ impl Receivers<'_, '_, '_, '_> {
 
 /// Puts an argument in the request, or among the receivers.
 macro_rules! put {
-    ($x:ident: Path, $fs:ident, $request:ident, $to:ident) => { $fs.add_path(&mut $request, $x, false) };
+    ($x:ident: Path, $fs:ident, $request:ident, $to:ident) => {
+        $fs.add_path(&mut $request, $x, false)
+    };
     ($x:ident: NewPath, $fs:ident, $request:ident, $to:ident) => {{
         $request.umask = $fs.is_local.then(local_paths::umask).flatten();
         $fs.add_path(&mut $request, $x, false)
     }};
-    ($x:ident: Pattern, $fs:ident, $request:ident, $to:ident) => { $fs.add_path(&mut $request, $x, true) };
+    ($x:ident: Pattern, $fs:ident, $request:ident, $to:ident) => {
+        $fs.add_path(&mut $request, $x, true)
+    };
     ($x:ident: Paths, $fs:ident, $request:ident, $to:ident) => {
         $x.iter().for_each(|path| $fs.add_path(&mut $request, *path, true))
     };
-    ($x:ident: LinkText, $fs:ident, $request:ident, $to:ident) => { $request.paths.push($x.as_bytes().into()) };
-    ($x:ident: Version, $fs:ident, $request:ident, $to:ident) => { $request.metadata = Some($x.into()) };
-    ($x:ident: ModeAndTime, $fs:ident, $request:ident, $to:ident) => { $request.metadata = Some($x.into()) };
-    ($x:ident: Permissions, $fs:ident, $request:ident, $to:ident) => { $request.permissions = $x };
+    ($x:ident: LinkText, $fs:ident, $request:ident, $to:ident) => {
+        $request.paths.push($x.as_bytes().into())
+    };
+    ($x:ident: Version, $fs:ident, $request:ident, $to:ident) => {
+        $request.metadata = Some($x.into())
+    };
+    ($x:ident: ModeAndTime, $fs:ident, $request:ident, $to:ident) => {
+        $request.metadata = Some($x.into())
+    };
+    ($x:ident: Permissions, $fs:ident, $request:ident, $to:ident) => {
+        $request.permissions = $x
+    };
     ($x:ident: WriteOptions, $fs:ident, $request:ident, $to:ident) => {{
-        $request.mode = MODES.iter().find(|(known, _)| *known == $x.mode).map_or(0, |(_, raw)| *raw);
+        $request.mode =
+            MODES.iter().find(|(known, _)| *known == $x.mode).map_or(0, |(_, raw)| *raw);
         ($request.permissions, $request.size_hint) = ($x.permissions, $x.size_hint);
     }};
-    ($x:ident: OnExisting, $fs:ident, $request:ident, $to:ident) => { $request.flag = $x == OnExisting::Fail };
-    ($x:ident: Durability, $fs:ident, $request:ident, $to:ident) => { $request.flag = $x == Durability::Durable };
-    ($x:ident: Entries, $fs:ident, $request:ident, $to:ident) => { ($request.flag, $to.entries) = ($x.kind_only(), Some($x)) };
-    ($x:ident: Failures, $fs:ident, $request:ident, $to:ident) => { $to.failures = Some($x) };
-    ($x:ident: Counters, $fs:ident, $request:ident, $to:ident) => { $to.counters = Some($x) };
+    ($x:ident: OnExisting, $fs:ident, $request:ident, $to:ident) => {
+        $request.flag = $x == OnExisting::Fail
+    };
+    ($x:ident: Durability, $fs:ident, $request:ident, $to:ident) => {
+        $request.flag = $x == Durability::Durable
+    };
+    ($x:ident: Entries, $fs:ident, $request:ident, $to:ident) => {
+        ($request.flag, $to.entries) = ($x.kind_only(), Some($x))
+    };
+    ($x:ident: Failures, $fs:ident, $request:ident, $to:ident) => {
+        $to.failures = Some($x)
+    };
+    ($x:ident: Counters, $fs:ident, $request:ident, $to:ident) => {
+        $to.counters = Some($x)
+    };
 }
 
 macro_rules! forward {
@@ -145,7 +171,12 @@ filesystem_entries!(forward);
 
 /// What an entry gives, and how to get it from the other side.
 trait Answer: Sized {
-    fn fetch(source: &Arc<Source<Channel>>, call: &Call, request: FileCall, receivers: Receivers) -> Result<Self>;
+    fn fetch(
+        source: &Arc<Source<Channel>>,
+        call: &Call,
+        request: FileCall,
+        receivers: Receivers,
+    ) -> Result<Self>;
 }
 
 macro_rules! answers {

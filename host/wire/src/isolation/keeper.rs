@@ -5,8 +5,9 @@
 use super::callbacks::Callbacks;
 use super::life::{DYING, Life};
 use super::settled::Settled;
-use crate::lane::{Arrival, Control, Lanes, Patience, Peer, answer_lane};
+use crate::lane::{Lanes, Patience, Peer, answer_lane};
 use crate::policy::Isolated;
+use crate::sys::{Arrival, Control};
 use plugdock::{Code, Error, Result, Uri};
 use std::os::fd::OwnedFd;
 use std::process::Command;

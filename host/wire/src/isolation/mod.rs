@@ -8,11 +8,11 @@ mod running;
 mod settled;
 
 use crate::forwarded::{Channel, Follower, Source};
+use crate::policy::Isolated;
 use crate::proto::{NewInstance, Setting};
 use crate::renewed::Renewed;
 use arc_swap::{ArcSwap, ArcSwapOption};
 use plugdock::Result;
-use crate::policy::Isolated;
 use plugdock::forward::Options;
 use plugdock::sdk::{Call, Context};
 use running::Worker;

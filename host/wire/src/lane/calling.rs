@@ -1,14 +1,14 @@
 //! The end of a lane that makes calls, and the pool of those.
 
-use super::control::socket_pair;
 use super::driver::Driver;
 use super::watch::Watch;
 use super::window::Window;
-use super::{Control, DEPTH, MAX_MESSAGE, Peer};
+use super::{DEPTH, MAX_MESSAGE, Peer};
 use crate::grpc::{Http2, root_cause};
 use crate::proto::lane_client::LaneClient;
 use crate::proto::{Batch, LaneReply, LaneRequest, lane_reply::Outcome, lane_request::Kind};
 use crate::sync::{TICK, lock};
+use crate::sys::{Control, stream_pair};
 use futures_channel::mpsc::{UnboundedSender, unbounded};
 use hyper::rt::Executor;
 use plugdock::sdk::Call;
@@ -62,8 +62,7 @@ impl Lanes {
     }
 
     fn open(&self, call: &Call) -> Result<Lane> {
-        let ((ours, theirs), (window, file)) =
-            (socket_pair(rustix::net::SocketType::STREAM)?, Window::create()?);
+        let ((ours, theirs), (window, file)) = (stream_pair()?, Window::create()?);
         let mut watch = Watch::new(call, &*self.peer, &window);
         loop {
             match self.control.send([theirs.as_fd(), file.as_fd()]) {

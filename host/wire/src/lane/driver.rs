@@ -4,13 +4,11 @@
 //! descriptors.
 
 use crate::sync::lock;
+use crate::sys;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use futures_util::task::AtomicWaker;
 use plugdock::Result;
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{self, RecvFlags, SendFlags};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::pin::{Pin, pin};
@@ -117,24 +115,20 @@ impl Driver {
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        // The tasks hold the spawner, and a forked child may hold the socket.
+        // The tasks hold the spawner.
         drop(std::mem::take(&mut *lock(&self.spawner.new)));
-        let _ = net::shutdown(&self.shared.socket, net::Shutdown::Both);
+        sys::hang_up(&self.shared.socket);
     }
 }
 
 impl Shared {
     fn wait(&self, patience: Option<Duration>) {
-        let room = if self.is_full.load(Relaxed) { PollFlags::OUT } else { PollFlags::empty() };
-        let mut request = [PollFd::new(&self.socket, PollFlags::IN | room)];
-        // An interruption is as good as a timeout.
-        let _ = poll(&mut request, patience.and_then(|patience| patience.try_into().ok()).as_ref());
-        let events = request[0].revents();
-        if !events.difference(PollFlags::OUT).is_empty() {
+        let [can_read, can_write] = sys::wait(&self.socket, self.is_full.load(Relaxed), patience);
+        if can_read {
             self.is_readable.store(true, Relaxed);
             self.reader.wake();
         }
-        if !events.difference(PollFlags::IN).is_empty() && self.is_full.swap(false, Relaxed) {
+        if can_write && self.is_full.swap(false, Relaxed) {
             self.writer.wake();
         }
     }
@@ -155,10 +149,10 @@ impl hyper::rt::Read for Io {
         // One read to a wait, so that a peer which never stops talking cannot outlast a deadline.
         if shared.is_readable.swap(false, Relaxed) {
             let buffer = &mut buffer[..out.remaining().min(READ_AT_ONCE)];
-            match retry_on_intr(|| net::recv(&shared.socket, &mut *buffer, RecvFlags::DONTWAIT)) {
-                Err(Errno::AGAIN) => {}
+            match sys::receive(&shared.socket, buffer) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 received => {
-                    out.put_slice(&buffer[..received?.0]);
+                    out.put_slice(&buffer[..received?]);
                     return Poll::Ready(Ok(()));
                 }
             }
@@ -174,14 +168,13 @@ impl hyper::rt::Write for Io {
         context: &mut Context,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
-        match retry_on_intr(|| net::send(&self.shared.socket, bytes, flags)) {
-            Err(Errno::AGAIN) => {
+        match sys::send(&self.shared.socket, bytes) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 self.shared.is_full.store(true, Relaxed);
                 self.shared.writer.register(context.waker());
                 Poll::Pending
             }
-            sent => Poll::Ready(Ok(sent?)),
+            sent => Poll::Ready(sent),
         }
     }
 
@@ -190,6 +183,6 @@ impl hyper::rt::Write for Io {
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(net::shutdown(&self.shared.socket, net::Shutdown::Write)?))
+        Poll::Ready(sys::stop_sending(&self.shared.socket))
     }
 }

@@ -6,14 +6,12 @@
 
 mod answering;
 mod calling;
-mod control;
 mod driver;
 mod watch;
 mod window;
 
 pub(crate) use answering::{Answering, answer_lane};
 pub(crate) use calling::{Batches, Lanes, Turn};
-pub(crate) use control::{Arrival, Control};
 pub(crate) use watch::{Patience, Peer};
 pub(crate) use window::WINDOW;
 

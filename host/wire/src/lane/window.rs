@@ -4,8 +4,8 @@
 //! number in it.
 #![allow(unsafe_code)]
 
+use crate::sys;
 use memmap2::{MmapOptions, MmapRaw};
-use rustix::fs::{self, MemfdFlags, SealFlags};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering::*};
@@ -28,17 +28,13 @@ pub(crate) struct Window(MmapRaw);
 
 impl Window {
     pub(super) fn create() -> io::Result<(Self, OwnedFd)> {
-        let file =
-            fs::memfd_create("plugdock-lane", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
-        fs::ftruncate(&file, (HEADER + WINDOW) as u64)?;
-        fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
+        let file = sys::sealed_memory(HEADER + WINDOW)?;
         Ok((Self::open(&file)?, file))
     }
 
     pub(super) fn open(file: &OwnedFd) -> io::Result<Self> {
         // Touching a page past the end of a file raises SIGBUS.
-        let is_sealed = fs::fcntl_get_seals(file)?.contains(SealFlags::SHRINK);
-        if !is_sealed || fs::fstat(file)?.st_size != (HEADER + WINDOW) as i64 {
+        if !sys::is_sealed_at(file, HEADER + WINDOW)? {
             return Err(io::Error::other("the window is not sealed at its size"));
         }
         MmapOptions::new().len(HEADER + WINDOW).map_raw(file).map(Self)

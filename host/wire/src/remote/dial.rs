@@ -2,12 +2,12 @@
 
 use super::{CONNECTION_WINDOW, MAX_MESSAGE, STREAM_WINDOW};
 use crate::grpc::{Http2, root_cause};
+use crate::policy::Task;
 use crate::proto::{Reply, Request, devices_client::DevicesClient};
 use crate::tls;
 use crate::token::Token;
 use futures_util::Stream;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use crate::policy::Task;
 use plugdock::{Code, Error, Result};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;

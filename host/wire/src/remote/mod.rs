@@ -1,26 +1,20 @@
 //! A client's session with one task. Requests go out without waiting for the answers to those before them.
 
 mod dial;
+mod limits;
 mod pump;
 
 use crate::forwarded::Link;
+use crate::policy::Task;
 use crate::proto::{self, DeviceAnswer, DeviceCall, Request, device_call::Kind, reply::Outcome};
 use crate::renewed::Mortal;
 use crate::sync::OwnedHere;
-use crate::policy::Task;
+pub(crate) use limits::{CONNECTION_WINDOW, MAX_MESSAGE, PIECE, STREAM_WINDOW};
 use plugdock::sdk::Call;
 use plugdock::{Code, Error, Result};
 use pump::Pump;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-/// The most of a tensor in one message.
-pub(crate) const PIECE: usize = 1 << 20;
-pub(crate) const MAX_MESSAGE: usize = 2 << 20;
-/// How much of a stream may be on its way, which over 5 ms allows 800 MB/s.
-pub(crate) const STREAM_WINDOW: u32 = 4 << 20;
-/// Never reached. h2 ends a connection once its unread small frames count for half of this, at 256 bytes each,
-/// and a stream's window may be full of small requests.
-pub(crate) const CONNECTION_WINDOW: u32 = 512 << 20;
 /// How much is asked for at a time, and so still sent after a read has been cancelled.
 const READ_AT_ONCE: usize = 64 << 20;
 

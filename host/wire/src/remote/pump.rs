@@ -3,10 +3,10 @@
 use super::MAX_MESSAGE;
 use super::dial::Plan;
 use crate::grpc::root_cause;
+use crate::policy::Task;
 use crate::proto::{Request, reply::Outcome};
 use crate::sync::{TICK, lock};
 use futures_util::task::AtomicWaker;
-use crate::policy::Task;
 use plugdock::sdk::Call;
 use plugdock::{Code, Error, Result};
 use std::collections::{HashMap, VecDeque};
@@ -157,18 +157,17 @@ impl Drop for Replies<'_> {
     }
 }
 
-/// Closing a socket would not end its connection, since a forked child may hold it too.
 struct HangUp(OwnedFd);
 
 impl Drop for HangUp {
     fn drop(&mut self) {
-        let _ = rustix::net::shutdown(&self.0, rustix::net::Shutdown::Both);
+        crate::sys::hang_up(&self.0);
     }
 }
 
 impl Shared {
     fn run(self: Arc<Self>, plan: &Plan, opened: Sender<()>) {
-        block_sigpipe();
+        crate::sys::block_sigpipe();
         let ended = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
@@ -238,17 +237,5 @@ impl Shared {
         }
         outbox.bytes -= size;
         Poll::Ready(Some(request))
-    }
-}
-
-/// A write to a closed socket would end a C program that has not ignored the signal.
-#[allow(unsafe_code)]
-fn block_sigpipe() {
-    // SAFETY: the set is writable, and only this thread's mask changes.
-    unsafe {
-        let mut signals = std::mem::zeroed();
-        libc::sigemptyset(&mut signals);
-        libc::sigaddset(&mut signals, libc::SIGPIPE);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
     }
 }

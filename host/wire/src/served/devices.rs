@@ -1,35 +1,18 @@
 //! Carries out calls on devices. The host's own checks stand between these and any plugin.
 
 use super::ledger::{Entry, Held, Ledger, OVERHEAD, Open, Prepared};
+use super::offer::Offered;
 use super::unknown_call;
 use crate::convert::{counter_receiver, malformed};
 use crate::proto::{self, DeviceAnswer, DeviceCall, device_call::Kind};
 use crate::sync::lock;
-use plugdock::sdk::{self, Call, Outputs, Tensor};
-use plugdock::{Code, Device, Error, OpRequest, Result, TensorSpec, ops};
-use std::ops::{Deref, Range};
+use plugdock::sdk::{Call, Outputs, Tensor};
+use plugdock::{Code, Error, OpRequest, Result, TensorSpec, ops};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 const MAX_OUTPUTS: u32 = 16;
 const ZEROS_AT_ONCE: usize = 1 << 20;
-
-pub(crate) enum Offered {
-    /// A device of a host in this process.
-    Own(Device),
-    /// One that a plugin's context gave.
-    Wrapped(Box<dyn sdk::Device>),
-}
-
-impl Deref for Offered {
-    type Target = dyn sdk::Device;
-
-    fn deref(&self) -> &Self::Target {
-        match self {
-            Self::Own(device) => device.interface(),
-            Self::Wrapped(device) => &**device,
-        }
-    }
-}
 
 /// How a call's bytes come and go.
 pub(crate) trait Bulk {

@@ -141,22 +141,46 @@ fn miscounted() -> Error {
 
 fn write_options(request: &FileCall) -> Result<WriteOptions> {
     let (mode, _) = MODES.iter().find(|(_, raw)| *raw == request.mode).ok_or_else(unknown_call)?;
-    Ok(WriteOptions::new(*mode).with_permissions(request.permissions).with_size_hint(request.size_hint))
+    Ok(WriteOptions::new(*mode)
+        .with_permissions(request.permissions)
+        .with_size_hint(request.size_hint))
 }
 
 /// The next argument, of this kind.
 macro_rules! take {
-    ($given:ident, Paths) => { &$given.paths.by_ref().map(Path::new).collect::<Vec<_>>() };
-    ($given:ident, Version) => { &metadata($given.request)? };
-    ($given:ident, ModeAndTime) => { &metadata($given.request)? };
-    ($given:ident, Permissions) => { $given.request.permissions };
-    ($given:ident, WriteOptions) => { write_options($given.request)? };
-    ($given:ident, OnExisting) => { existing($given.request) };
-    ($given:ident, Durability) => { durability($given.request) };
-    ($given:ident, Entries) => { &mut *$given.entries };
-    ($given:ident, Failures) => { &mut *$given.failures };
-    ($given:ident, Counters) => { &mut counter_receiver(&mut $given.counters) };
-    ($given:ident, $some_path:ident) => { Path::new($given.paths.next().ok_or_else(miscounted)?) };
+    ($given:ident, Paths) => {
+        &$given.paths.by_ref().map(Path::new).collect::<Vec<_>>()
+    };
+    ($given:ident, Version) => {
+        &metadata($given.request)?
+    };
+    ($given:ident, ModeAndTime) => {
+        &metadata($given.request)?
+    };
+    ($given:ident, Permissions) => {
+        $given.request.permissions
+    };
+    ($given:ident, WriteOptions) => {
+        write_options($given.request)?
+    };
+    ($given:ident, OnExisting) => {
+        existing($given.request)
+    };
+    ($given:ident, Durability) => {
+        durability($given.request)
+    };
+    ($given:ident, Entries) => {
+        &mut *$given.entries
+    };
+    ($given:ident, Failures) => {
+        &mut *$given.failures
+    };
+    ($given:ident, Counters) => {
+        &mut counter_receiver(&mut $given.counters)
+    };
+    ($given:ident, $some_path:ident) => {
+        Path::new($given.paths.next().ok_or_else(miscounted)?)
+    };
 }
 
 macro_rules! serve {
@@ -189,6 +213,7 @@ trait Answer {
 
 macro_rules! answers {
     ($(|$this:tt: $answer:ty, $files:pat_param, $call:pat_param, $request:pat_param| $body:expr;)*) => {$(
+        #[allow(clippy::let_unit_value)]
         impl Answer for $answer {
             fn reply(self, $files: &Files, $call: &Call, $request: &FileCall) -> Result<FileAnswer> {
                 let $this = self;

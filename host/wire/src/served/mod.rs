@@ -4,27 +4,21 @@ mod devices;
 mod files;
 mod ledger;
 mod listing;
+mod offer;
 mod reading;
 mod unreported;
 
-pub(crate) use devices::{Bulk, Devices, Offered};
+pub(crate) use devices::{Bulk, Devices};
+pub(crate) use offer::Offered;
 
 use crate::convert::malformed;
 use crate::lane::Answering;
 use crate::proto::{Nothing, lane_reply::Outcome, lane_request::Kind};
 use files::Files;
+pub(crate) use offer::{Offer, SomeFilesystem, unknown_call};
+use plugdock::Result;
 use plugdock::sdk::{Call, Filesystem};
-use plugdock::{Code, Result};
 use std::ops::Range;
-use std::sync::Arc;
-
-/// What the other side of a lane may open.
-pub(crate) trait Offer: Send + Sync {
-    fn filesystem(&self, call: &Call) -> Result<Arc<SomeFilesystem>>;
-    fn device(&self, call: &Call, name: &str) -> Result<Offered>;
-}
-
-pub(crate) type SomeFilesystem = dyn AsRef<dyn Filesystem> + Send + Sync;
 
 /// All that the other side of the lanes has open, for or from one instance of a plugin.
 pub(crate) struct Instance<O> {
@@ -68,10 +62,6 @@ impl<O: Offer> Instance<O> {
 }
 
 pub(crate) const DONE: Outcome = Outcome::Done(Nothing {});
-
-fn unknown_call() -> plugdock::Error {
-    Code::Unimplemented.because("the other side does not know this call")
-}
 
 impl Bulk for Answering<'_> {
     fn received(&mut self, work: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {

@@ -7,6 +7,7 @@ mod session;
 use crate::tls;
 use crate::token::Token;
 use plugdock::{Code, Error, Host, Result};
+use session::Limits;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,14 +19,6 @@ pub struct ServerBuilder {
     token: Option<Result<Token>>,
     tls: Option<[PathBuf; 2]>,
     limits: Limits,
-}
-
-#[derive(Clone, Copy)]
-struct Limits {
-    connections: usize,
-    memory: u64,
-    client_timeout: Duration,
-    drain: Duration,
 }
 
 /// A server that has its address, and has yet to run.

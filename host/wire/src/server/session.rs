@@ -1,6 +1,5 @@
 //! One client's session, on a thread and with a host of its own.
 
-use super::Limits;
 use super::exchange::{Replies, respond};
 use crate::proto::{Reply, Request, devices_server};
 use crate::served::Devices;
@@ -8,6 +7,7 @@ use crate::token::Token;
 use plugdock::{Host, Result};
 use std::net::SocketAddr;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc, watch};
 use tonic::codegen::BoxStream;
@@ -131,4 +131,12 @@ fn serve(
         respond(&host, &devices, &request, replies);
     }
     Ok(())
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub(super) connections: usize,
+    pub(super) memory: u64,
+    pub(super) client_timeout: Duration,
+    pub(super) drain: Duration,
 }

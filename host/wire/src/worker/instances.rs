@@ -149,9 +149,7 @@ impl Instances {
 
 /// Both are one for the whole process here, as they are in the host.
 fn follow_surroundings(request: &proto::FileCall) -> Result<()> {
-    if let Some(umask) = request.umask {
-        rustix::process::umask(rustix::fs::Mode::from_bits_truncate(umask));
-    }
+    request.umask.into_iter().for_each(crate::sys::set_umask);
     if request.directory.is_empty() {
         return Ok(());
     }

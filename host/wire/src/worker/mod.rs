@@ -3,7 +3,8 @@
 mod instances;
 mod parent;
 
-use crate::lane::{Arrival, Control, answer_lane};
+use crate::lane::answer_lane;
+use crate::sys::{self, Arrival, Control};
 use instances::Instances;
 use plugdock::{Code, Host, Result};
 use std::sync::Arc;
@@ -40,8 +41,9 @@ pub unsafe fn run_worker_with(
         Code::FailedPrecondition.because("a worker is started by its host, and not by hand")
     })?;
     let control = Arc::new(control);
-    follow_the_host()?;
-    close_inherited_descriptors();
+    sys::follow_the_host()?;
+    // SAFETY: the caller's promise.
+    unsafe { sys::close_inherited_descriptors() };
     let (instances, parent) =
         (Arc::new(Instances::new(host, formats)), parent::connect(control.clone())?);
     loop {
@@ -60,35 +62,6 @@ pub unsafe fn run_worker_with(
                     .name("plugdock-lane".into())
                     .stack_size(STACK)
                     .spawn(answer);
-            }
-        }
-    }
-}
-
-/// A worker dies with its host, and not before: the signals that go to a whole terminal or service are for
-/// the host, which cleans up through its workers. If the host is gone already, its socket says so.
-#[allow(unsafe_code)]
-fn follow_the_host() -> std::io::Result<()> {
-    // Not `SIG_IGN`, which the programs that a plugin starts would inherit.
-    extern "C" fn ignore(_: i32) {}
-    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
-        // SAFETY: the handler does nothing.
-        unsafe { libc::signal(signal, ignore as extern "C" fn(i32) as libc::sighandler_t) };
-    }
-    Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?)
-}
-
-/// A copy of one of the host's pipes or locks would keep it open after the host has closed it.
-#[allow(unsafe_code)]
-fn close_inherited_descriptors() {
-    let listed = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    let open: Vec<i32> =
-        listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    for descriptor in open.into_iter().filter(|descriptor| *descriptor > libc::STDERR_FILENO) {
-        // SAFETY: the caller of `run_worker` vouches that nothing owns one without FD_CLOEXEC.
-        unsafe {
-            if libc::fcntl(descriptor, libc::F_GETFD) == 0 {
-                libc::close(descriptor);
             }
         }
     }

@@ -1,8 +1,9 @@
 //! A worker's way back to its host.
 
 use crate::forwarded::{Channel, ForwardedDevice, ForwardedFilesystem, Handle, Link, Route};
-use crate::lane::{Control, Lanes, Patience, Peer};
+use crate::lane::{Lanes, Patience, Peer};
 use crate::proto::{self, lane_request::Kind};
+use crate::sys::Control;
 use plugdock::forward::{self, Elsewhere};
 use plugdock::sdk::log::Level;
 use plugdock::sdk::{Call, Context, Filesystem};

@@ -1,6 +1,6 @@
 //! Reading credential files, however an editor has saved them. The vendors' libraries take only clean UTF-8.
 
-use crate::system;
+use crate::threads;
 use std::io::{self, Read};
 
 const MAX_LEN: u64 = 16 << 20;
@@ -24,7 +24,7 @@ async fn raw(path: &str) -> io::Result<Vec<u8>> {
     // It may be a pipe, which can keep a reader waiting.
     let read =
         move || std::fs::File::open(path)?.take(MAX_LEN + 1).read_to_end(&mut bytes).map(|_| bytes);
-    let bytes = system::on_own_thread(read).await??;
+    let bytes = threads::on_own_thread(read).await??;
     match bytes.len() as u64 {
         ..=MAX_LEN => Ok(bytes),
         _ => Err(io::Error::other("it is larger than the limit of 16 MiB")),

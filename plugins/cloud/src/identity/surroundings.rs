@@ -2,7 +2,7 @@
 
 use super::saved;
 use crate::net::{Purpose, Request, Transport};
-use crate::system;
+use crate::threads;
 use bytes::Bytes;
 use reqsign_core::{
     CommandExecute, CommandOutput, Context, Error, FileRead, HttpSend, OsEnv, Result,
@@ -64,7 +64,7 @@ impl CommandExecute for Surroundings {
     ) -> Result<CommandOutput> {
         let mut command = Command::new(program);
         command.args(arguments).stdin(Stdio::null());
-        let output = system::on_own_thread(move || command.output()).await.flatten();
+        let output = threads::on_own_thread(move || command.output()).await.flatten();
         let output =
             output.map_err(|error| Error::unexpected(format!("cannot run {program}: {error}")))?;
         Ok(CommandOutput {

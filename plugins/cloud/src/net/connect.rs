@@ -1,7 +1,7 @@
 //! From a URL to a connection: names, proxies and TLS.
 
 use super::socket::Socket;
-use crate::system;
+use crate::threads;
 use futures_util::future::BoxFuture;
 use http::uri::Scheme;
 use http::{HeaderValue, Uri};
@@ -59,7 +59,7 @@ fn is_secure(uri: &Uri) -> bool {
 
 async fn resolve(name: Name) -> std::io::Result<std::vec::IntoIter<SocketAddr>> {
     let host = if is_localhost(name.as_str()) { "localhost".into() } else { name.to_string() };
-    system::on_own_thread(move || (host, 0).to_socket_addrs()).await?
+    threads::on_own_thread(move || (host, 0).to_socket_addrs()).await?
 }
 
 fn dial(uri: Uri, is_proxy: bool) -> BoxFuture<'static, Result<Socket, BoxError>> {

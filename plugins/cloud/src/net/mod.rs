@@ -3,6 +3,7 @@
 mod answer;
 mod attempt;
 mod connect;
+mod failure;
 mod pause;
 mod payload;
 mod request;
@@ -17,6 +18,7 @@ use crate::cache::lock;
 use crate::counters::Counters;
 use crate::settings::Settings;
 use connect::Connector;
+pub(crate) use failure::Failure;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use plugdock_sdk::{Code, Context, Error, Result, log};
@@ -49,26 +51,6 @@ struct Shared {
     has_answered: AtomicBool,
     counters: Arc<Counters>,
     context: Context,
-}
-
-/// An attempt that failed, and may be made again.
-pub(crate) struct Failure {
-    pub(crate) error: Error,
-    is_stall: bool,
-    /// Whether the server may have done what was asked all the same.
-    may_have_landed: bool,
-    asked_pause: Option<Duration>,
-}
-
-impl Failure {
-    pub(crate) fn passing(reason: impl Into<String>) -> Self {
-        Self {
-            error: Code::Unavailable.because(reason.into()),
-            is_stall: false,
-            may_have_landed: true,
-            asked_pause: None,
-        }
-    }
 }
 
 impl Transport {

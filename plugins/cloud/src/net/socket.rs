@@ -3,7 +3,7 @@
 //! That a write has returned says little: the kernel takes megabytes, which a slow link needs minutes for.
 
 use crate::cache::lock;
-use crate::system;
+use crate::sys;
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::TokioIo;
@@ -36,13 +36,13 @@ impl Meter {
     }
 
     pub(super) fn delivered(&self) -> u64 {
-        let waiting = lock(&self.descriptor).map_or(0, system::unacknowledged);
+        let waiting = lock(&self.descriptor).map_or(0, sys::unacknowledged);
         self.written.load(Relaxed).saturating_sub(waiting)
     }
 
     /// Without this, a request that was given up would hold its body for as long as the server stays frozen.
     pub(super) fn cut(&self) {
-        lock(&self.descriptor).inspect(|descriptor| system::shut_down(*descriptor));
+        lock(&self.descriptor).inspect(|descriptor| sys::shut_down(*descriptor));
     }
 }
 

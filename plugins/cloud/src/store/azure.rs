@@ -1,9 +1,9 @@
 //! Azure Blob Storage.
 
 use super::*;
-use crate::download::changed;
 use crate::identity::azure::Account;
 use crate::net::{Request, encoded_path};
+use crate::object::changed;
 use crate::properties::{self, OWN, STANDARD};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;

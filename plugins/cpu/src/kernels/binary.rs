@@ -1,15 +1,26 @@
 //! Ops that combine the elements of two inputs, with broadcasting.
 
-use super::cast::converted;
-use super::strided::Axes;
-use super::{Kernel, division_by_zero, filling};
+use super::cast::{converted, widened};
+use super::{Kernel, Ops, division_by_zero, filling};
 use crate::element::{Bool, Element, with_type};
 use crate::machine::{LIGHT, Run};
 use crate::memory::elements;
 use crate::number::{Float, Number};
 use bytemuck::Pod;
+use plugdock_sdk::layout::Axes;
 use plugdock_sdk::{DType, OpRequest, Result, Tensor};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub(super) const OPS: Ops = &[
+    ("Add", |request| widened(request, add)),
+    ("Sub", |request| widened(request, sub)),
+    ("Mul", |request| widened(request, mul)),
+    ("Div", |request| widened(request, div)),
+    ("Pow", |request| widened(request, pow)),
+    ("Less", |request| widened(request, less)),
+    ("Greater", |request| widened(request, greater)),
+    ("Equal", |request| widened(request, equal)),
+];
 
 /// Fills a run of the output. Each input has as many elements, or just one.
 type Combine<'a, A, B, Out> = &'a (dyn Fn(&[A], &[B], &mut [Out]) + Sync);
@@ -92,19 +103,19 @@ fn combining<T: Pod + Sync, Out: Pod + Send>(
     })
 }
 
-pub(super) fn add(request: &OpRequest) -> Result<Kernel> {
+fn add(request: &OpRequest) -> Result<Kernel> {
     with_type!(T = request.dtypes()[0], signless, combining(T::plus))
 }
 
-pub(super) fn sub(request: &OpRequest) -> Result<Kernel> {
+fn sub(request: &OpRequest) -> Result<Kernel> {
     with_type!(T = request.dtypes()[0], signless, combining(T::minus))
 }
 
-pub(super) fn mul(request: &OpRequest) -> Result<Kernel> {
+fn mul(request: &OpRequest) -> Result<Kernel> {
     with_type!(T = request.dtypes()[0], signless, combining(T::times))
 }
 
-pub(super) fn div(request: &OpRequest) -> Result<Kernel> {
+fn div(request: &OpRequest) -> Result<Kernel> {
     let is_integer = !request.dtypes()[0].is_float() && request.dtypes()[0] != DType::COMPLEX64;
     with_type!(T = request.dtypes()[0], arithmetic, {
         filling(move |run, inputs, shape, output| {
@@ -126,22 +137,22 @@ fn ordering(dtype: DType, [lesser, greater]: [usize; 2]) -> Result<Kernel> {
     })
 }
 
-pub(super) fn less(request: &OpRequest) -> Result<Kernel> {
+fn less(request: &OpRequest) -> Result<Kernel> {
     ordering(request.dtypes()[0], [0, 1])
 }
 
-pub(super) fn greater(request: &OpRequest) -> Result<Kernel> {
+fn greater(request: &OpRequest) -> Result<Kernel> {
     ordering(request.dtypes()[0], [1, 0])
 }
 
-pub(super) fn equal(request: &OpRequest) -> Result<Kernel> {
+fn equal(request: &OpRequest) -> Result<Kernel> {
     match request.dtypes()[0] {
         DType::BOOL => combining(|a: Bool, b: Bool| Bool::new(a.get() == b.get())),
         dtype => with_type!(T = dtype, signless, combining(|a: T, b: T| Bool::new(a == b))),
     }
 }
 
-pub(super) fn pow(request: &OpRequest) -> Result<Kernel> {
+fn pow(request: &OpRequest) -> Result<Kernel> {
     match (request.dtypes()[0], request.dtypes()[1]) {
         (base, exponent) if base == exponent && base.is_float() => {
             with_type!(T = base, floats, float_power::<T>())

@@ -1,6 +1,6 @@
 //! `Cast`, and running an `f32` kernel on half types.
 
-use super::{Kernel, Prepare, giving};
+use super::{Kernel, Ops, Prepare, giving};
 use crate::element::{Element, with_type};
 use crate::machine::{LIGHT, Run};
 use crate::memory::elements;
@@ -9,10 +9,12 @@ use half::slice::HalfFloatSliceExt;
 use plugdock_sdk::{DType, OpRequest, Outputs, Result, Tensor, TensorSpec};
 use smallvec::SmallVec;
 
+pub(super) const OPS: Ops = &[("Cast", cast)];
+
 /// Converts whole elements, given as bytes.
 type Convert = fn(&[u8], &mut [u8]);
 
-pub(super) fn cast(_: &OpRequest) -> Result<Kernel> {
+fn cast(_: &OpRequest) -> Result<Kernel> {
     giving(|run, inputs, spec| converted(run, &inputs[0], spec.dtype))
 }
 

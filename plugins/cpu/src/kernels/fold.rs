@@ -1,10 +1,10 @@
 //! Folding the elements along any set of axes, on all threads. How the work is cut up depends only on
 //! the shape, so a result does not depend on the number of threads.
 
-use super::strided::{Axes, strides_of};
 use crate::machine::{LIGHT, Run};
 use bytemuck::Pod;
 use plugdock_sdk::Result;
+use plugdock_sdk::layout::{Axes, View};
 use std::ops::Range;
 
 /// Independent running results, which the compiler turns into vector instructions.
@@ -90,10 +90,10 @@ pub(super) fn fold_axes<T: Copy + Sync, F: Fold<T>>(
         return Ok(());
     }
     let (mut kept, mut folded) = (Axes::default(), Axes::default());
-    for (axis, stride) in strides_of(shape).into_iter().enumerate().rev() {
+    for (axis, stride) in View::dense(shape).strides().iter().copied().enumerate().rev() {
         if is_folded(axis) { &mut folded } else { &mut kept }.push_outer(shape[axis], [stride]);
     }
-    let count = folded.len();
+    let count = folded.count();
     let tile = if kept.axis(0).strides == [1] { TILE } else { (LIGHT / count).clamp(1, TILE) };
     let pieces = (ENOUGH_TASKS / output.len().div_ceil(tile))
         .min(values.len() / (4 * LIGHT))

@@ -1,13 +1,15 @@
 //! Ops that are told by a tensor which elements to take or to set.
 
 use super::cast::{converted, widened};
-use super::{Kernel, axis_index, giving};
+use super::{Kernel, Ops, axis_index, giving};
 use crate::element::with_type;
 use crate::machine::{LIGHT, whole_rows};
 use crate::memory::elements;
 use crate::number::{Number, either};
 use bytemuck::Pod;
 use plugdock_sdk::{Code, DType, OpRequest, Result};
+
+pub(super) const OPS: Ops = &[("Gather", gather), ("ScatterND", scatter)];
 
 fn check_index(index: i64, axis: usize, size: usize) -> Result<()> {
     if (-(size as i64)..size as i64).contains(&index) {
@@ -22,7 +24,7 @@ fn from_start(index: i64, size: usize) -> usize {
     (if index < 0 { index + size as i64 } else { index }) as usize
 }
 
-pub(super) fn gather(request: &OpRequest) -> Result<Kernel> {
+fn gather(request: &OpRequest) -> Result<Kernel> {
     let axis = request.int("axis")?;
     with_type!(T = request.dtypes()[0], bits, gathering::<T>(axis))
 }
@@ -56,7 +58,7 @@ fn gathering<T: Pod + Send + Sync>(axis: i64) -> Result<Kernel> {
     })
 }
 
-pub(super) fn scatter(request: &OpRequest) -> Result<Kernel> {
+fn scatter(request: &OpRequest) -> Result<Kernel> {
     match (request.string("reduction")?, request.dtypes()[0]) {
         ("none", dtype) => with_type!(T = dtype, bits, scattering(|_, update: T| update)),
         ("add", DType::BOOL) => scattering(either),

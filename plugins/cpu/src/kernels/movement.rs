@@ -1,27 +1,29 @@
 //! Ops that only move elements about, and so depend on nothing but their size.
 
 use super::cast::converted;
-use super::strided::{Axes, Strides, strides_of};
-use super::{Kernel, axis_index, giving};
+use super::{Kernel, Ops, axis_index, giving};
 use crate::element::with_type;
 use crate::machine::{LIGHT, Run};
 use crate::memory::elements;
 use bytemuck::Pod;
+use plugdock_sdk::layout::{Axes, View};
 use plugdock_sdk::{Attribute, DType, OpRequest, Result, Tensor, TensorSpec};
-use smallvec::SmallVec;
+
+pub(super) const OPS: Ops = &[
+    ("Reshape", reshape),
+    ("Transpose", transpose),
+    ("Concat", concat),
+    ("Slice", slice),
+    ("Expand", expand),
+    ("ConstantOfShape", constant),
+];
 
 /// A transposition reads this many neighbours at a time, so that it uses whole cache lines.
 const BAND: usize = 16;
 
-/// The elements of `input` that lie at these strides from `first`.
-fn strided(
-    run: Run,
-    input: &Tensor,
-    shape: &[usize],
-    first: isize,
-    strides: &[isize],
-) -> Result<Tensor> {
-    let (spec, axes) = (TensorSpec::new(input.dtype(), shape), Axes::new(shape, [strides]));
+fn strided(run: Run, input: &Tensor, view: View) -> Result<Tensor> {
+    let spec = TensorSpec::new(input.dtype(), view.shape());
+    let axes = Axes::new(view.shape(), [view.strides()]);
     let is_in_order =
         axes.axis(1).size == 1 && (axes.axis(0).strides == [1] || axes.axis(0).size == 1);
     if is_in_order && spec.byte_len()? == input.byte_len() {
@@ -36,7 +38,7 @@ fn strided(
                 LIGHT
             };
             run.chunks(output, task, &|start, output| {
-                gather_runs(values, first, &axes, start, output);
+                gather_runs(values, view.first(), &axes, start, output);
                 Ok(())
             })
         })
@@ -96,25 +98,22 @@ pub(super) fn permuted(
     input: &Tensor,
     order: impl Iterator<Item = usize>,
 ) -> Result<Tensor> {
-    let all = strides_of(input.shape());
-    let (shape, strides): (SmallVec<[_; 6]>, Strides) =
-        order.map(|axis| (input.shape()[axis], all[axis])).unzip();
-    strided(run, input, &shape, 0, &strides)
+    strided(run, input, View::dense(input.shape()).permuted(order))
 }
 
 pub(super) fn expanded(run: Run, input: &Tensor, shape: &[usize]) -> Result<Tensor> {
-    strided(run, input, shape, 0, &strides_of(input.shape()))
+    strided(run, input, View::dense(input.shape()).expanded(shape))
 }
 
-pub(super) fn reshape(_: &OpRequest) -> Result<Kernel> {
+fn reshape(_: &OpRequest) -> Result<Kernel> {
     giving(|run, inputs, spec| run.machine.memory.view(spec, &inputs[0]))
 }
 
-pub(super) fn expand(_: &OpRequest) -> Result<Kernel> {
+fn expand(_: &OpRequest) -> Result<Kernel> {
     giving(|run, inputs, spec| expanded(run, &inputs[0], spec.shape))
 }
 
-pub(super) fn transpose(request: &OpRequest) -> Result<Kernel> {
+fn transpose(request: &OpRequest) -> Result<Kernel> {
     let perm = request.ints("perm")?.to_vec();
     giving(move |run, inputs, spec| match perm.is_empty() {
         true => permuted(run, &inputs[0], (0..spec.shape.len()).rev()),
@@ -122,28 +121,14 @@ pub(super) fn transpose(request: &OpRequest) -> Result<Kernel> {
     })
 }
 
-pub(super) fn slice(request: &OpRequest) -> Result<Kernel> {
-    let (starts, axes, steps) = (
-        request.ints("starts")?.to_vec(),
-        request.ints("axes")?.to_vec(),
-        request.ints("steps")?.to_vec(),
-    );
-    giving(move |run, inputs, spec| {
-        let (shape, mut first) = (inputs[0].shape(), 0);
-        let mut strides = strides_of(shape);
-        for ((start, axis), step) in starts.iter().zip(&axes).zip(&steps) {
-            let axis = axis_index(*axis, shape);
-            let size = shape[axis] as i64;
-            first += (if *start < 0 { start + size } else { *start }).min(size - 1).max(0) as isize
-                * strides[axis];
-            // A step that is never taken may be large enough to overflow.
-            strides[axis] *= if spec.shape[axis] > 1 { *step as isize } else { 0 };
-        }
-        strided(run, &inputs[0], spec.shape, first, &strides)
+fn slice(request: &OpRequest) -> Result<Kernel> {
+    let request = request.clone();
+    giving(move |run, inputs, _| {
+        strided(run, &inputs[0], View::dense(inputs[0].shape()).sliced(&request)?)
     })
 }
 
-pub(super) fn concat(request: &OpRequest) -> Result<Kernel> {
+fn concat(request: &OpRequest) -> Result<Kernel> {
     let axis = request.int("axis")?;
     giving(move |run, inputs, spec| {
         run.tensor(spec, |output: &mut [u8]| {
@@ -176,7 +161,7 @@ pub(super) fn concat(request: &OpRequest) -> Result<Kernel> {
     })
 }
 
-pub(super) fn constant(request: &OpRequest) -> Result<Kernel> {
+fn constant(request: &OpRequest) -> Result<Kernel> {
     let (given, bytes) = match (request.dtype("dtype")?, request.attribute("value")) {
         (DType::COMPLEX64, _) => {
             (DType::COMPLEX64, bytemuck::cast([request.float("value")? as f32, 0.0]))

@@ -1,14 +1,21 @@
 //! Ops that rescale each row by its own statistics.
 
-use super::cast::converted;
+use super::cast::{converted, widened};
 use super::fold::in_lanes;
 use super::movement::{expanded, permuted};
-use super::{Kernel, axis_index, giving};
+use super::{Kernel, Ops, axis_index, giving};
 use crate::element::with_type;
 use crate::machine::{HEAVY, Run, whole_rows};
 use crate::memory::elements;
 use crate::number::{Float, greater};
 use plugdock_sdk::{Code, DType, OpRequest, Result, Tensor, TensorSpec};
+
+pub(super) const OPS: Ops = &[
+    ("Softmax", |request| widened(request, softmax)),
+    ("LogSoftmax", |request| widened(request, log_softmax)),
+    ("LayerNormalization", |request| widened(request, layer)),
+    ("SoftmaxCrossEntropyLoss", |request| widened(request, cross_entropy)),
+];
 
 /// Blocks are summed in their own type, which is quick, and those sums in double precision.
 #[inline(always)]
@@ -93,15 +100,15 @@ fn softmax_kernel(request: &OpRequest, is_log: bool) -> Result<Kernel> {
     })
 }
 
-pub(super) fn softmax(request: &OpRequest) -> Result<Kernel> {
+fn softmax(request: &OpRequest) -> Result<Kernel> {
     softmax_kernel(request, false)
 }
 
-pub(super) fn log_softmax(request: &OpRequest) -> Result<Kernel> {
+fn log_softmax(request: &OpRequest) -> Result<Kernel> {
     softmax_kernel(request, true)
 }
 
-pub(super) fn layer(request: &OpRequest) -> Result<Kernel> {
+fn layer(request: &OpRequest) -> Result<Kernel> {
     with_type!(
         T = request.dtypes()[0],
         floats,
@@ -189,7 +196,7 @@ fn layer_row<T: Float>(
     (mean.cast(), inverse.cast())
 }
 
-pub(super) fn cross_entropy(request: &OpRequest) -> Result<Kernel> {
+fn cross_entropy(request: &OpRequest) -> Result<Kernel> {
     let (reduction, ignored) =
         (request.string("reduction")?.to_owned(), request.int("ignore_index")?);
     with_type!(T = request.dtypes()[0], floats, {

@@ -1,15 +1,19 @@
 //! Matrix products.
 
 use super::binary::broadcast;
-use super::strided::{Axes, strides_of};
-use super::{Kernel, filling, giving};
+use super::cast::widened;
+use super::{Kernel, Ops, filling, giving};
 use crate::element::{Element, with_type};
 use crate::machine::Run;
 use crate::matrix::{Matrix, Tile};
 use crate::memory::elements;
 use crate::number::Number;
 use num_complex::Complex32;
+use plugdock_sdk::layout::{Axes, View};
 use plugdock_sdk::{DType, OpRequest, Result, Tensor};
+
+pub(super) const OPS: Ops =
+    &[("MatMul", |request| widened(request, matmul)), ("Gemm", |request| widened(request, gemm))];
 
 /// How many multiplications make a task that is worth another thread's while.
 const LEAST_WORK: usize = 1 << 18;
@@ -160,7 +164,7 @@ fn by_tiles<T: Send>(
     })
 }
 
-pub(super) fn matmul(request: &OpRequest) -> Result<Kernel> {
+fn matmul(request: &OpRequest) -> Result<Kernel> {
     with_type!(T = request.dtypes()[0], summable, filling(batched::<T>))
 }
 
@@ -184,7 +188,7 @@ fn batched<T: Factor>(
         (batch, batches) = (&[], [&[][..]; 2]);
     }
     let axes = Axes::broadcasting(batch, batches);
-    let rows = output.len() / axes.len() / columns;
+    let rows = output.len() / axes.count() / columns;
     by_tiles(run, [rows, depth, columns], output, &|index, mut tile| {
         let [which_a, which_b] = axes.offsets(index).map(|offset| offset as usize);
         let a = Matrix::new(&a[which_a * rows * depth..][..rows * depth], [rows, depth], false)
@@ -206,7 +210,7 @@ struct Gemm {
     transposes: [bool; 2],
 }
 
-pub(super) fn gemm(request: &OpRequest) -> Result<Kernel> {
+fn gemm(request: &OpRequest) -> Result<Kernel> {
     let (dtype, transposes) =
         (request.dtypes()[0], [request.int("transA")? != 0, request.int("transB")? != 0]);
     let gemm = Gemm { alpha: request.float("alpha")?, beta: request.float("beta")?, transposes };
@@ -234,9 +238,9 @@ impl Gemm {
         let b = Matrix::new(elements::<T>(&inputs[1])?, [depth, columns], self.transposes[1]);
         let addend = inputs.get(2).filter(|_| self.beta != 0.0);
         let (addends, mut strides) = (addend.map(elements::<T>).transpose()?, [0; 2]);
-        addend
-            .iter()
-            .for_each(|c| strides[2 - c.shape().len()..].copy_from_slice(&strides_of(c.shape())));
+        addend.iter().for_each(|c| {
+            strides[2 - c.shape().len()..].copy_from_slice(View::dense(c.shape()).strides())
+        });
         by_tiles(run, [rows, depth, columns], output, &|_, mut tile| {
             let (rows, columns) = (tile.range(0), tile.range(1));
             for (addends, (index, row)) in addends.iter().cycle().zip(rows.clone().enumerate()) {

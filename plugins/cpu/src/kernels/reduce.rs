@@ -1,13 +1,22 @@
 //! Ops that fold the elements along some axes into one.
 
+use super::cast::widened;
 use super::fold::{Fold, fold_axes, in_lanes, merged};
-use super::{Kernel, axis_index, division_by_zero, filling};
+use super::{Kernel, Ops, axis_index, division_by_zero, filling};
 use crate::element::{Element, with_type};
 use crate::memory::elements;
 use crate::number::{greater, lesser};
 use bytemuck::Pod;
 use num_complex::{Complex32, Complex64};
 use plugdock_sdk::{DType, OpRequest, Result};
+
+pub(super) const OPS: Ops = &[
+    ("ReduceSum", |request| widened(request, sum)),
+    ("ReduceMean", |request| widened(request, mean)),
+    ("ReduceMin", |request| widened(request, min)),
+    ("ReduceMax", |request| widened(request, max)),
+    ("ArgMax", |request| widened(request, argmax)),
+];
 
 fn folding<T: Pod + Sync, F: Fold<T>>(fold: F, axes: Option<Vec<i64>>) -> Result<Kernel> {
     filling(move |run, inputs, _, output| {
@@ -220,11 +229,11 @@ fn summing(request: &OpRequest, sum: Sum) -> Result<Kernel> {
     with_type!(T = request.dtypes()[0], summable, folding::<T, _>(sum, axes))
 }
 
-pub(super) fn sum(request: &OpRequest) -> Result<Kernel> {
+fn sum(request: &OpRequest) -> Result<Kernel> {
     summing(request, Sum { is_mean: false })
 }
 
-pub(super) fn mean(request: &OpRequest) -> Result<Kernel> {
+fn mean(request: &OpRequest) -> Result<Kernel> {
     summing(request, Sum { is_mean: true })
 }
 
@@ -232,15 +241,15 @@ fn extreme<const GREATEST: bool>(dtype: DType, axes: Option<Vec<i64>>) -> Result
     with_type!(T = dtype, ordered, folding::<T, _>(Extreme::<GREATEST>, axes))
 }
 
-pub(super) fn min(request: &OpRequest) -> Result<Kernel> {
+fn min(request: &OpRequest) -> Result<Kernel> {
     extreme::<false>(request.dtypes()[0], axes_of(request)?)
 }
 
-pub(super) fn max(request: &OpRequest) -> Result<Kernel> {
+fn max(request: &OpRequest) -> Result<Kernel> {
     extreme::<true>(request.dtypes()[0], axes_of(request)?)
 }
 
-pub(super) fn argmax(request: &OpRequest) -> Result<Kernel> {
+fn argmax(request: &OpRequest) -> Result<Kernel> {
     let (fold, axes) = (
         Position { takes_last: request.int("select_last_index")? != 0 },
         vec![request.int("axis")?],

@@ -1,15 +1,17 @@
 //! `Where`.
 
-use super::strided::Axes;
-use super::{Kernel, filling};
+use super::{Kernel, Ops, filling};
 use crate::element::{Bool, with_type};
 use crate::machine::LIGHT;
 use crate::memory::elements;
 use bytemuck::Pod;
+use plugdock_sdk::layout::Axes;
 use plugdock_sdk::{OpRequest, Result};
 use std::iter::repeat;
 
-pub(super) fn select(request: &OpRequest) -> Result<Kernel> {
+pub(super) const OPS: Ops = &[("Where", select)];
+
+fn select(request: &OpRequest) -> Result<Kernel> {
     with_type!(T = request.dtypes()[1], bits, selecting::<T>())
 }
 

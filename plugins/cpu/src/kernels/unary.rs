@@ -1,6 +1,7 @@
 //! Ops that turn each element of one input into one element of the output.
 
-use super::{Kernel, filling, giving};
+use super::cast::widened;
+use super::{Kernel, Ops, filling, giving};
 use crate::element::{Bool, Element, with_type};
 use crate::machine::{HEAVY, LIGHT};
 use crate::memory::elements;
@@ -9,6 +10,22 @@ use bytemuck::Pod;
 use num_complex::Complex32;
 use plugdock_sdk::{DType, OpRequest, Result};
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+
+pub(super) const OPS: Ops = &[
+    ("Neg", |request| widened(request, neg)),
+    ("Abs", |request| widened(request, abs)),
+    ("Conj", conj),
+    ("Exp", |request| widened(request, exp)),
+    ("Log", |request| widened(request, log)),
+    ("Sqrt", |request| widened(request, sqrt)),
+    ("Tanh", |request| widened(request, tanh)),
+    ("Erf", |request| widened(request, erf)),
+    ("Relu", |request| widened(request, relu)),
+    ("Sigmoid", |request| widened(request, sigmoid)),
+    ("Gelu", |request| widened(request, gelu)),
+    ("IsNaN", |request| widened(request, is_nan)),
+    ("IsInf", |request| widened(request, is_inf)),
+];
 
 fn mapping<const TASK: usize, In: Pod + Sync, Out: Pod + Send>(
     map: impl Fn(In) -> Out + Copy + Send + Sync + 'static,
@@ -44,11 +61,11 @@ macro_rules! unary {
     };
 }
 
-pub(super) fn neg(request: &OpRequest) -> Result<Kernel> {
+fn neg(request: &OpRequest) -> Result<Kernel> {
     unary!(request, arithmetic, LIGHT, |x: T| x.negated())
 }
 
-pub(super) fn abs(request: &OpRequest) -> Result<Kernel> {
+fn abs(request: &OpRequest) -> Result<Kernel> {
     match request.dtypes()[0].is_float() {
         true => unary!(request, floats, LIGHT, |x: T| Float::abs(x)),
         false => unary!(request, integers, LIGHT, |x: T| if x > T::ZERO || T::LOWEST == T::ZERO {
@@ -59,34 +76,34 @@ pub(super) fn abs(request: &OpRequest) -> Result<Kernel> {
     }
 }
 
-pub(super) fn conj(request: &OpRequest) -> Result<Kernel> {
+fn conj(request: &OpRequest) -> Result<Kernel> {
     match request.dtypes()[0] {
         DType::COMPLEX64 => mapping::<LIGHT, _, _>(|x: Complex32| x.conj()),
         _ => giving(|_, inputs, _| Ok(inputs[0].clone())),
     }
 }
 
-pub(super) fn relu(request: &OpRequest) -> Result<Kernel> {
+fn relu(request: &OpRequest) -> Result<Kernel> {
     unary!(request, numbers, LIGHT, |x: T| crate::number::greater(T::ZERO, x))
 }
 
-pub(super) fn sqrt(request: &OpRequest) -> Result<Kernel> {
+fn sqrt(request: &OpRequest) -> Result<Kernel> {
     unary!(request, floats, LIGHT, |x: T| Float::sqrt(x))
 }
 
-pub(super) fn exp(request: &OpRequest) -> Result<Kernel> {
+fn exp(request: &OpRequest) -> Result<Kernel> {
     unary!(request, floats, HEAVY, |x: T| Float::exp(x))
 }
 
-pub(super) fn log(request: &OpRequest) -> Result<Kernel> {
+fn log(request: &OpRequest) -> Result<Kernel> {
     unary!(request, floats, HEAVY, |x: T| Float::log(x))
 }
 
-pub(super) fn tanh(request: &OpRequest) -> Result<Kernel> {
+fn tanh(request: &OpRequest) -> Result<Kernel> {
     unary!(request, floats, HEAVY, |x: T| Float::tanh(x))
 }
 
-pub(super) fn erf(request: &OpRequest) -> Result<Kernel> {
+fn erf(request: &OpRequest) -> Result<Kernel> {
     unary!(request, floats, HEAVY, |x: T| Float::erf(x))
 }
 
@@ -97,12 +114,12 @@ fn logistic<T: Float>(x: T) -> T {
     (if x < T::ZERO { small } else { T::ONE }) / (T::ONE + small)
 }
 
-pub(super) fn sigmoid(request: &OpRequest) -> Result<Kernel> {
+fn sigmoid(request: &OpRequest) -> Result<Kernel> {
     unary!(request, floats, HEAVY, |x: T| logistic(x))
 }
 
 /// Both forms avoid 1 + erf and 1 + tanh, which cancel for a negative x.
-pub(super) fn gelu(request: &OpRequest) -> Result<Kernel> {
+fn gelu(request: &OpRequest) -> Result<Kernel> {
     let slope = 2.0 * FRAC_2_PI.sqrt();
     match request.string("approximate")? {
         "tanh" => unary!(request, floats, HEAVY, |x: T| x * logistic(
@@ -114,11 +131,11 @@ pub(super) fn gelu(request: &OpRequest) -> Result<Kernel> {
     }
 }
 
-pub(super) fn is_nan(request: &OpRequest) -> Result<Kernel> {
+fn is_nan(request: &OpRequest) -> Result<Kernel> {
     unary!(request, floats, LIGHT, |x: T| Bool::new(x.is_nan()))
 }
 
-pub(super) fn is_inf(request: &OpRequest) -> Result<Kernel> {
+fn is_inf(request: &OpRequest) -> Result<Kernel> {
     let (negative, positive) =
         (request.int("detect_negative")? != 0, request.int("detect_positive")? != 0);
     unary!(request, floats, LIGHT, |x: T| Bool::new(

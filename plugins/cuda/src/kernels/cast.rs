@@ -1,10 +1,12 @@
 //! Conversions between types.
 
-use super::{Array, Kernel, Run, giving, type_name};
+use super::{Array, Kernel, Ops, Run, giving, type_name};
 use crate::modules::{BLOCK, Entry, Module};
 use crate::stream::Address;
 use bytemuck::{Pod, Zeroable};
 use plugdock_sdk::{Code, DType as T, OpRequest, Result, TensorSpec};
+
+pub(super) const OPS: Ops = &[("Cast", cast)];
 
 /// In the order of the kernel's enum.
 const TYPES: [T; 13] = [
@@ -66,7 +68,7 @@ impl Run<'_> {
     }
 }
 
-pub(super) fn cast(_: &OpRequest) -> Result<Kernel> {
+fn cast(_: &OpRequest) -> Result<Kernel> {
     giving(|run, inputs, spec| match spec.dtype {
         // Even from a bool, which may be any byte.
         T::BOOL => run.converted_by_switch(&inputs[0], T::BOOL),

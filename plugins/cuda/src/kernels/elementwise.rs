@@ -1,12 +1,37 @@
 //! Ops whose every output element comes from one element of each input. The enums are those of the kernels.
 
-use super::layout::{Layout, axes_of, strides_of};
-use super::{Array, Kernel, Run, giving, is_integer, signless_name, type_name, unit_name};
+use super::layout::Layout;
+use super::{Array, Kernel, Ops, Run, giving, is_integer, signless_name, type_name, unit_name};
 use crate::modules::{BLOCK, Entry, Module};
 use crate::stream::Address;
 use bytemuck::{Pod, Zeroable};
+use plugdock_sdk::layout::Axes;
 use plugdock_sdk::{DType, OpRequest, Result, TensorSpec};
-use smallvec::SmallVec;
+
+pub(super) const OPS: Ops = &[
+    ("Add", |_| arithmetic(Arithmetic::Add)),
+    ("Sub", |_| arithmetic(Arithmetic::Subtract)),
+    ("Mul", |_| arithmetic(Arithmetic::Multiply)),
+    ("Div", div),
+    ("Pow", pow),
+    ("Less", less),
+    ("Greater", greater),
+    ("Equal", equal),
+    ("Neg", |_| sign(Sign::Negate)),
+    ("Abs", |_| sign(Sign::Absolute)),
+    ("Relu", |_| sign(Sign::Rectify)),
+    ("Conj", |_| sign(Sign::Conjugate)),
+    ("Exp", |_| function(Function::Exp)),
+    ("Log", |_| function(Function::Log)),
+    ("Sqrt", |_| function(Function::Sqrt)),
+    ("Tanh", |_| function(Function::Tanh)),
+    ("Erf", |_| function(Function::Erf)),
+    ("Sigmoid", |_| function(Function::Sigmoid)),
+    ("Gelu", gelu),
+    ("IsNaN", is_nan),
+    ("IsInf", is_inf),
+    ("Where", choose),
+];
 
 #[derive(Clone, Copy)]
 pub(super) enum Arithmetic {
@@ -76,15 +101,14 @@ impl Run<'_> {
         spec: TensorSpec,
     ) -> Result<Array> {
         let output = self.array(spec.dtype, spec.shape)?;
-        let strides: SmallVec<[_; 3]> =
-            inputs.iter().map(|input| strides_of(&input.shape)).collect();
+        let shapes = [0, 1, 2].map(|which| inputs.get(which).map_or(&[][..], |input| &input.shape));
         let arguments = Map {
             output: output.address(),
             inputs: [0, 1, 2].map(|which| inputs.get(which).map_or(0, |input| input.address())),
             count: output.count(),
             function,
             fault,
-            layout: self.layout(&axes_of(spec.shape, &strides))?,
+            layout: self.layout(Axes::broadcasting(spec.shape, shapes).as_slice())?,
         };
         // A thread takes about four elements at a time.
         self.launch(entry, arguments.count.div_ceil(4 * BLOCK), &arguments).map(|()| output)
@@ -116,16 +140,16 @@ impl Run<'_> {
     }
 }
 
-pub(super) fn arithmetic(function: Arithmetic) -> Result<Kernel> {
+fn arithmetic(function: Arithmetic) -> Result<Kernel> {
     giving(move |run, inputs, spec| run.arithmetic(function, [&inputs[0], &inputs[1]], spec))
 }
 
-pub(super) fn div(_: &OpRequest) -> Result<Kernel> {
+fn div(_: &OpRequest) -> Result<Kernel> {
     giving(|run, inputs, spec| run.divide([&inputs[0], &inputs[1]], spec))
 }
 
 /// Mixed types meet in 64 bits.
-pub(super) fn pow(_: &OpRequest) -> Result<Kernel> {
+fn pow(_: &OpRequest) -> Result<Kernel> {
     giving(|run, inputs, spec| {
         let (base, exponent) = (inputs[0].dtype, inputs[1].dtype);
         // The flag says that an integer exponent is signed, or that a float result is to become an integer.
@@ -149,19 +173,19 @@ fn comparing(comparison: Comparison, order: [usize; 2]) -> Result<Kernel> {
     })
 }
 
-pub(super) fn less(_: &OpRequest) -> Result<Kernel> {
+fn less(_: &OpRequest) -> Result<Kernel> {
     comparing(Comparison::Less, [0, 1])
 }
 
-pub(super) fn greater(_: &OpRequest) -> Result<Kernel> {
+fn greater(_: &OpRequest) -> Result<Kernel> {
     comparing(Comparison::Less, [1, 0])
 }
 
-pub(super) fn equal(_: &OpRequest) -> Result<Kernel> {
+fn equal(_: &OpRequest) -> Result<Kernel> {
     comparing(Comparison::Equal, [0, 1])
 }
 
-pub(super) fn choose(_: &OpRequest) -> Result<Kernel> {
+fn choose(_: &OpRequest) -> Result<Kernel> {
     giving(|run, inputs, spec| {
         let entry = Entry(Module::Binary, "choose", unit_name(spec.dtype.size()));
         run.map(entry, 0, &[&inputs[0], &inputs[1], &inputs[2]], spec)
@@ -178,7 +202,7 @@ fn unary(
     run.map(Entry(Module::Unary, family, type_name(input.dtype)), function, &[input], spec)
 }
 
-pub(super) fn sign(sign: Sign) -> Result<Kernel> {
+fn sign(sign: Sign) -> Result<Kernel> {
     giving(move |run, inputs, spec| match (sign, spec.dtype) {
         (Sign::Conjugate, dtype) if dtype != DType::COMPLEX64 => Ok(inputs[0].clone()),
         (Sign::Absolute, DType::U8 | DType::U16 | DType::U32 | DType::U64) => Ok(inputs[0].clone()),
@@ -186,11 +210,11 @@ pub(super) fn sign(sign: Sign) -> Result<Kernel> {
     })
 }
 
-pub(super) fn function(function: Function) -> Result<Kernel> {
+fn function(function: Function) -> Result<Kernel> {
     giving(move |run, inputs, spec| unary(run, "function", function as usize, &inputs[0], spec))
 }
 
-pub(super) fn gelu(request: &OpRequest) -> Result<Kernel> {
+fn gelu(request: &OpRequest) -> Result<Kernel> {
     function(if request.string("approximate")? == "tanh" {
         Function::GeluTanh
     } else {
@@ -202,11 +226,11 @@ fn classifying(wanted: usize) -> Result<Kernel> {
     giving(move |run, inputs, spec| unary(run, "classify", wanted, &inputs[0], spec))
 }
 
-pub(super) fn is_nan(_: &OpRequest) -> Result<Kernel> {
+fn is_nan(_: &OpRequest) -> Result<Kernel> {
     classifying(IS_NAN)
 }
 
-pub(super) fn is_inf(request: &OpRequest) -> Result<Kernel> {
+fn is_inf(request: &OpRequest) -> Result<Kernel> {
     let bit = |flag, bit| request.int(flag).map(|value| if value != 0 { bit } else { 0 });
     classifying(bit("detect_negative", IS_LOWEST)? | bit("detect_positive", IS_HIGHEST)?)
 }

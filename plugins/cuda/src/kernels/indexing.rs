@@ -1,12 +1,15 @@
 //! Ops that are told by a tensor which elements to take or to set.
 
 use super::cast::wide;
-use super::layout::{Axes, Axis, Layout};
-use super::{Array, Kernel, Run, axis_index, giving, signless_name, unit_dividing, unit_name};
+use super::layout::Layout;
+use super::{Array, Kernel, Ops, Run, axis_index, giving, signless_name, unit_dividing, unit_name};
 use crate::modules::{BLOCK, Entry, Module};
 use crate::stream::Address;
 use bytemuck::{Pod, Zeroable};
+use plugdock_sdk::layout::Axis;
 use plugdock_sdk::{Code, DType, OpRequest, Result};
+
+pub(super) const OPS: Ops = &[("Gather", gather), ("ScatterND", scatter)];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -57,7 +60,7 @@ fn bytes_in(dtype: DType, shape: &[usize]) -> usize {
     dtype.size() * shape.iter().product::<usize>()
 }
 
-pub(super) fn gather(request: &OpRequest) -> Result<Kernel> {
+fn gather(request: &OpRequest) -> Result<Kernel> {
     let axis = request.int("axis")?;
     giving(move |run, inputs, spec| {
         let (input, output) = (&inputs[0], run.array(spec.dtype, spec.shape)?);
@@ -79,7 +82,7 @@ pub(super) fn gather(request: &OpRequest) -> Result<Kernel> {
     })
 }
 
-pub(super) fn scatter(request: &OpRequest) -> Result<Kernel> {
+fn scatter(request: &OpRequest) -> Result<Kernel> {
     let is_sum = match request.string("reduction")? {
         "none" => false,
         "add" => true,
@@ -103,7 +106,7 @@ pub(super) fn scatter(request: &OpRequest) -> Result<Kernel> {
             (_, DType::COMPLEX64) => (4, "accumulate", "f32"),
             _ => (dtype.size(), "accumulate", signless_name(dtype)),
         };
-        let axes: Axes = indexed.iter().map(|size| Axis { size: *size, strides: [0; 3] }).collect();
+        let axes: Vec<_> = indexed.iter().map(|&size| Axis { size, strides: [] }).collect();
         let arguments = Scatter {
             output: output.address(),
             updates: updates.address(),

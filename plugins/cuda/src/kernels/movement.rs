@@ -1,12 +1,21 @@
 //! Ops that only move elements about, and so depend on nothing but their size.
 
-use super::layout::{Axes, Axis, Layout, Strides, axes_of, merged, strides_of};
-use super::run::Shape;
-use super::{Array, Kernel, Run, axis_index, giving, unit_dividing, unit_name};
+use super::layout::Layout;
+use super::{Array, Kernel, Ops, Run, axis_index, giving, unit_dividing, unit_name};
 use crate::modules::{BLOCK, Entry, Module};
 use crate::stream::Address;
 use bytemuck::{Pod, Zeroable};
+use plugdock_sdk::layout::{Axes, Axis, View};
 use plugdock_sdk::{Attribute, DType, OpRequest, Result};
+
+pub(super) const OPS: Ops = &[
+    ("Reshape", reshape),
+    ("Transpose", transpose),
+    ("Concat", concat),
+    ("Slice", slice),
+    ("Expand", expand),
+    ("ConstantOfShape", constant),
+];
 
 /// The side of a transposition's tile. With less than half of it, most threads would be idle.
 const TILE: usize = 32;
@@ -33,20 +42,16 @@ struct Transpose {
     batch: Layout,
 }
 
-fn count_of(axes: &[Axis]) -> usize {
-    axes.iter().map(|axis| axis.size).product()
-}
-
 /// Restates axes of elements of `size` bytes in the widest unit that can move as one.
-fn in_units(size: usize, addresses: Address, axes: &[Axis]) -> (usize, Axes) {
+fn in_units(size: usize, addresses: Address, axes: &Axes<2>) -> (usize, Axes<2>) {
     let in_bytes = axes
+        .as_slice()
         .iter()
         .map(|axis| Axis { strides: axis.strides.map(|stride| stride * size as isize), ..*axis });
-    let axes = merged([Axis { size, strides: [1, 1, 0] }].into_iter().chain(in_bytes));
-    let (run, outer) = (axes[0], &axes[1..]);
-    if run.strides != [1, 1, 0] {
+    let axes = Axes::from_iter([Axis { size, strides: [1, 1] }].into_iter().chain(in_bytes));
+    let [run @ Axis { strides: [1, 1], .. }, outer @ ..] = axes.as_slice() else {
         return (1, axes);
-    }
+    };
     let strides = outer.iter().flat_map(|axis| axis.strides);
     let unit = unit_dividing(
         strides.fold(addresses | run.size as u64, |bits, stride| bits | stride as u64),
@@ -54,81 +59,65 @@ fn in_units(size: usize, addresses: Address, axes: &[Axis]) -> (usize, Axes) {
     let outer = outer
         .iter()
         .map(|axis| Axis { strides: axis.strides.map(|stride| stride / unit as isize), ..*axis });
-    (unit, merged([Axis { size: run.size / unit, ..run }].into_iter().chain(outer)))
+    (unit, [Axis { size: run.size / unit, ..*run }].into_iter().chain(outer).collect())
 }
 
 impl Run<'_> {
     /// The axes have the input's strides, and then the output's.
-    fn copy(&mut self, size: usize, input: Address, output: Address, axes: &[Axis]) -> Result<()> {
-        if count_of(axes) == 0 {
+    fn copy(&mut self, size: usize, input: Address, output: Address, axes: Axes<2>) -> Result<()> {
+        if axes.count() == 0 {
             return Ok(());
         }
-        let (unit, mut axes) = in_units(size, input | output, axes);
-        let (count, columns) = (count_of(&axes), axes[0]);
-        if count == 1 || (axes.len() == 1 && columns.strides == [1, 1, 0]) {
+        let (unit, axes) = in_units(size, input | output, &axes);
+        let (count, columns, axes) = (axes.count(), axes.axis(0), axes.as_slice());
+        if count == 1 || (axes.len() == 1 && columns.strides == [1, 1]) {
             return self.current.copy(input, output, count * unit);
         }
         match axes.iter().position(|axis| axis.strides[0] == 1 && axis.size >= TILE / 2) {
             Some(which @ 1..)
                 if unit <= 8 && columns.strides[1] == 1 && columns.size >= TILE / 2 =>
             {
-                let rows = axes.remove(which);
+                let rows = axes[which];
+                let batch: Axes<2> =
+                    axes[1..which].iter().chain(&axes[which + 1..]).copied().collect();
                 let arguments = Transpose {
                     output,
                     input,
-                    matrices: count_of(&axes[1..]),
+                    matrices: batch.count(),
                     rows: rows.size,
                     columns: columns.size,
                     input_stride: columns.strides[0],
                     output_stride: rows.strides[1],
-                    batch: self.layout(&merged(axes[1..].iter().copied()))?,
+                    batch: self.layout(batch.as_slice())?,
                 };
-                let tiles =
-                    arguments.matrices * rows.size.div_ceil(TILE) * columns.size.div_ceil(TILE);
-                self.launch(
-                    Entry(Module::Movement, "transpose", unit_name(unit)),
-                    tiles,
-                    &arguments,
-                )
+                let tiles = batch.count() * rows.size.div_ceil(TILE) * columns.size.div_ceil(TILE);
+                let entry = Entry(Module::Movement, "transpose", unit_name(unit));
+                self.launch(entry, tiles, &arguments)
             }
             _ => {
-                let arguments = Move { output, input, count, layout: self.layout(&axes)? };
-                self.launch(
-                    Entry(Module::Movement, "copy", unit_name(unit)),
-                    count.div_ceil(BLOCK),
-                    &arguments,
-                )
+                let arguments = Move { output, input, count, layout: self.layout(axes)? };
+                let entry = Entry(Module::Movement, "copy", unit_name(unit));
+                self.launch(entry, count.div_ceil(BLOCK), &arguments)
             }
         }
     }
 
-    /// A new array of the elements of `input` that lie at these strides from `first`.
-    fn picked(
-        &mut self,
-        input: &Array,
-        shape: &[usize],
-        first: isize,
-        strides: &[isize],
-    ) -> Result<Array> {
-        let (output, size) = (self.array(input.dtype, shape)?, input.dtype.size());
-        let start = input.address().wrapping_add_signed(first as i64 * size as i64);
-        self.copy(size, start, output.address(), &axes_of(shape, &[strides, &strides_of(shape)]))
-            .map(|()| output)
+    /// A new array of the elements of a view of `input`.
+    fn picked(&mut self, input: &Array, view: View) -> Result<Array> {
+        let (output, size) = (self.array(input.dtype, view.shape())?, input.dtype.size());
+        let start = input.address().wrapping_add_signed(view.first() as i64 * size as i64);
+        let axes = Axes::new(view.shape(), [view.strides(), View::dense(view.shape()).strides()]);
+        self.copy(size, start, output.address(), axes).map(|()| output)
     }
 
     /// As `picked`, but it shares the input's memory where nothing moves.
-    fn strided(
-        &mut self,
-        input: &Array,
-        shape: &[usize],
-        first: isize,
-        strides: &[isize],
-    ) -> Result<Array> {
-        match axes_of(shape, &[strides])[..] {
-            [Axis { size, strides }] if size == input.count() && (strides[0] == 1 || size == 1) => {
-                Ok(input.reshaped(shape))
+    fn strided(&mut self, input: &Array, view: View) -> Result<Array> {
+        let axes = Axes::new(view.shape(), [view.strides()]);
+        match axes.as_slice() {
+            [] | [Axis { strides: [1], .. }] if axes.count() == input.count() => {
+                Ok(input.reshaped(view.shape()))
             }
-            _ => self.picked(input, shape, first, strides),
+            _ => self.picked(input, view),
         }
     }
 
@@ -137,31 +126,28 @@ impl Run<'_> {
         input: &Array,
         order: impl Iterator<Item = usize>,
     ) -> Result<Array> {
-        let all = strides_of(&input.shape);
-        let (shape, strides): (Shape, Strides) =
-            order.map(|axis| (input.shape[axis], all[axis])).unzip();
-        self.strided(input, &shape, 0, &strides)
+        self.strided(input, View::dense(&input.shape).permuted(order))
     }
 
     pub(super) fn expanded(&mut self, input: &Array, shape: &[usize]) -> Result<Array> {
-        self.strided(input, shape, 0, &strides_of(&input.shape))
+        self.strided(input, View::dense(&input.shape).expanded(shape))
     }
 
     /// As `expanded`, but always into new memory, which may be written to.
     pub(super) fn duplicated(&mut self, input: &Array, shape: &[usize]) -> Result<Array> {
-        self.picked(input, shape, 0, &strides_of(&input.shape))
+        self.picked(input, View::dense(&input.shape).expanded(shape))
     }
 }
 
-pub(super) fn reshape(_: &OpRequest) -> Result<Kernel> {
+fn reshape(_: &OpRequest) -> Result<Kernel> {
     giving(|_, inputs, spec| Ok(inputs[0].reshaped(spec.shape)))
 }
 
-pub(super) fn expand(_: &OpRequest) -> Result<Kernel> {
+fn expand(_: &OpRequest) -> Result<Kernel> {
     giving(|run, inputs, spec| run.expanded(&inputs[0], spec.shape))
 }
 
-pub(super) fn transpose(request: &OpRequest) -> Result<Kernel> {
+fn transpose(request: &OpRequest) -> Result<Kernel> {
     let perm = request.ints("perm")?.to_vec();
     giving(move |run, inputs, spec| match perm.is_empty() {
         true => run.permuted(&inputs[0], (0..spec.shape.len()).rev()),
@@ -169,50 +155,28 @@ pub(super) fn transpose(request: &OpRequest) -> Result<Kernel> {
     })
 }
 
-pub(super) fn slice(request: &OpRequest) -> Result<Kernel> {
-    let (starts, axes, steps) =
-        (request.ints("starts")?, request.ints("axes")?, request.ints("steps")?);
-    let cuts: Vec<_> = starts
-        .iter()
-        .zip(axes)
-        .zip(steps)
-        .map(|((start, axis), step)| (*start, *axis, *step))
-        .collect();
-    giving(move |run, inputs, spec| {
-        let (shape, mut first) = (&inputs[0].shape, 0);
-        let mut strides = strides_of(shape);
-        for &(start, axis, step) in &cuts {
-            let axis = axis_index(axis, shape);
-            let size = shape[axis] as i64;
-            let start = if start < 0 { start + size } else { start };
-            first += start.min(size - 1).max(0) as isize * strides[axis];
-            // A step that is never taken may be large enough to overflow.
-            strides[axis] *= if spec.shape[axis] > 1 { step as isize } else { 0 };
-        }
-        run.strided(&inputs[0], spec.shape, first, &strides)
+fn slice(request: &OpRequest) -> Result<Kernel> {
+    let request = request.clone();
+    giving(move |run, inputs, _| {
+        run.strided(&inputs[0], View::dense(&inputs[0].shape).sliced(&request)?)
     })
 }
 
-pub(super) fn concat(request: &OpRequest) -> Result<Kernel> {
+fn concat(request: &OpRequest) -> Result<Kernel> {
     let axis = request.int("axis")?;
     giving(move |run, inputs, spec| {
         let (output, size) = (run.array(spec.dtype, spec.shape)?, spec.dtype.size());
-        let (axis, strides, mut place) =
-            (axis_index(axis, spec.shape), strides_of(spec.shape), output.address());
+        let (axis, mut place) = (axis_index(axis, spec.shape), output.address());
         for input in inputs {
-            run.copy(
-                size,
-                input.address(),
-                place,
-                &axes_of(&input.shape, &[&strides_of(&input.shape), &strides]),
-            )?;
+            let axes = Axes::broadcasting(&input.shape, [&input.shape, spec.shape]);
+            run.copy(size, input.address(), place, axes)?;
             place += (input.shape[axis..].iter().product::<usize>() * size) as u64;
         }
         Ok(output)
     })
 }
 
-pub(super) fn constant(request: &OpRequest) -> Result<Kernel> {
+fn constant(request: &OpRequest) -> Result<Kernel> {
     let (given, bytes): (_, [u8; 8]) = match (request.dtype("dtype")?, request.attribute("value")) {
         (DType::COMPLEX64, _) => {
             (DType::COMPLEX64, bytemuck::cast([request.float("value")? as f32, 0.0]))

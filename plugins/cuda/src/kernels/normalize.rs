@@ -4,12 +4,19 @@ use super::cast::wide;
 use super::indexing::Indices;
 use super::lines::Lines;
 use super::reduce::SUM;
-use super::{Array, Kernel, Run, axis_index, giving, type_name};
+use super::{Array, Kernel, Ops, Run, axis_index, giving, type_name};
 use crate::modules::{BLOCK, Entry, Module};
 use crate::stream::Address;
 use bytemuck::{Pod, Zeroable};
 use plugdock_sdk::{OpRequest, Result, TensorSpec};
 use smallvec::smallvec;
+
+pub(super) const OPS: Ops = &[
+    ("Softmax", softmax),
+    ("LogSoftmax", log_softmax),
+    ("LayerNormalization", layer),
+    ("SoftmaxCrossEntropyLoss", cross_entropy),
+];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -65,15 +72,15 @@ fn softmax_kernel(request: &OpRequest, is_log: bool) -> Result<Kernel> {
     })
 }
 
-pub(super) fn softmax(request: &OpRequest) -> Result<Kernel> {
+fn softmax(request: &OpRequest) -> Result<Kernel> {
     softmax_kernel(request, false)
 }
 
-pub(super) fn log_softmax(request: &OpRequest) -> Result<Kernel> {
+fn log_softmax(request: &OpRequest) -> Result<Kernel> {
     softmax_kernel(request, true)
 }
 
-pub(super) fn layer(request: &OpRequest) -> Result<Kernel> {
+fn layer(request: &OpRequest) -> Result<Kernel> {
     let (axis, epsilon) = (request.int("axis")?, request.float("epsilon")?);
     Ok(Box::new(move |run, inputs, specs| {
         let (input, shape) = (&inputs[0], &inputs[0].shape);
@@ -115,7 +122,7 @@ pub(super) fn layer(request: &OpRequest) -> Result<Kernel> {
 }
 
 /// Half types are widened first, so that the loss does not come from rounded logarithms.
-pub(super) fn cross_entropy(request: &OpRequest) -> Result<Kernel> {
+fn cross_entropy(request: &OpRequest) -> Result<Kernel> {
     let (reduction, ignored) =
         (request.string("reduction")?.to_owned(), request.int("ignore_index")?);
     Ok(Box::new(move |run, inputs, specs| {

@@ -1,14 +1,17 @@
 //! MatMul and Gemm, by cuBLAS or by our own kernel.
 
 use super::elementwise::Arithmetic;
-use super::layout::{Axes, Axis, Layout, axes_of, strides_of};
-use super::{Array, Kernel, Run, giving, is_integer, signless_name};
+use super::layout::Layout;
+use super::{Array, Kernel, Ops, Run, giving, is_integer, signless_name};
 use crate::blas::{Blas, Gemm, Operand};
 use crate::modules::{Entry, Module};
 use crate::stream::Address;
 use bytemuck::{Pod, Zeroable};
+use plugdock_sdk::layout::{Axes, View};
 use plugdock_sdk::log::Level;
 use plugdock_sdk::{Code, DType, OpRequest, Result, TensorSpec};
+
+pub(super) const OPS: Ops = &[("MatMul", matmul), ("Gemm", gemm)];
 
 /// The side of the square that one block computes.
 const SIDE: usize = 64;
@@ -55,12 +58,12 @@ impl Run<'_> {
     }
 
     /// `batch` has the strides of A's matrices, and then B's.
-    fn multiply(&mut self, mut gemm: Gemm, batch: &[Axis]) -> Result<()> {
-        if let [Axis { strides, .. }] = batch
+    fn multiply(&mut self, mut gemm: Gemm, batch: &Axes<2>) -> Result<()> {
+        if batch.as_slice().len() <= 1
             && self.has_blas_for(&gemm)
             && let Some(blas) = &mut self.queue.blas
         {
-            (gemm.a.step, gemm.b.step) = (strides[0], strides[1]);
+            [gemm.a.step, gemm.b.step] = batch.axis(0).strides;
             // It declines bf16 on older GPUs, for one. If the context is lost, our launch says so.
             match blas.multiply(self.current, &gemm) {
                 Ok(()) => return Ok(()),
@@ -86,7 +89,7 @@ impl Run<'_> {
             depth,
             alpha,
             beta,
-            batch: self.layout(batch)?,
+            batch: self.layout(batch.as_slice())?,
         };
         let tiles = matrices * rows.div_ceil(SIDE) * columns.div_ceil(SIDE);
         self.launch(Entry(Module::Product, "product", signless_name(gemm.dtype)), tiles, &arguments)
@@ -102,12 +105,12 @@ fn split(shape: &[usize]) -> (&[usize], &[usize]) {
     shape.split_at(shape.len().saturating_sub(2))
 }
 
-fn batch_axes(batch: &[usize], operands: [&Array; 2]) -> Axes {
-    let strides = operands.map(|operand| strides_of(&operand.shape));
-    axes_of(batch, &strides.each_ref().map(|strides| &strides[..strides.len().saturating_sub(2)]))
+fn batch_axes(batch: &[usize], operands: [&Array; 2]) -> Axes<2> {
+    let views = operands.map(|operand| View::dense(&operand.shape));
+    Axes::new(batch, views.each_ref().map(|view| &view.strides()[..split(view.shape()).0.len()]))
 }
 
-pub(super) fn matmul(_: &OpRequest) -> Result<Kernel> {
+fn matmul(_: &OpRequest) -> Result<Kernel> {
     giving(|run, inputs, spec| {
         let (a, b, output) = (&inputs[0], &inputs[1], run.array(spec.dtype, spec.shape)?);
         let ((batch_a, matrix_a), (batch_b, matrix_b)) = (split(&a.shape), split(&b.shape));
@@ -129,7 +132,7 @@ pub(super) fn matmul(_: &OpRequest) -> Result<Kernel> {
             // With one B for all, A is one tall matrix.
             (gemm.rows, gemm.matrices, axes) =
                 (gemm.rows * gemm.matrices, 1, batch_axes(&[], [a, b]));
-        } else if axes.len() > 1 && run.has_blas_for(&gemm) {
+        } else if axes.as_slice().len() > 1 && run.has_blas_for(&gemm) {
             // cuBLAS has one stride for a batch.
             let whole = [
                 run.expanded(a, &[batch, matrix_a].concat())?,
@@ -143,7 +146,7 @@ pub(super) fn matmul(_: &OpRequest) -> Result<Kernel> {
     })
 }
 
-pub(super) fn gemm(request: &OpRequest) -> Result<Kernel> {
+fn gemm(request: &OpRequest) -> Result<Kernel> {
     let (alpha, beta) = (request.float("alpha")?, request.float("beta")?);
     let transposes = [request.int("transA")? != 0, request.int("transB")? != 0];
     giving(move |run, inputs, spec| {
@@ -165,7 +168,7 @@ pub(super) fn gemm(request: &OpRequest) -> Result<Kernel> {
                 alpha,
                 beta: if addend.is_some() { beta } else { 0.0 },
             };
-            run.multiply(gemm, &[Axis { size: 1, strides: [0; 3] }]).map(|()| output)
+            run.multiply(gemm, &Axes::default()).map(|()| output)
         };
         if !is_integer(spec.dtype) || (alpha, beta) == (1.0, 1.0) {
             return product(alpha, addend);

@@ -1,12 +1,20 @@
 //! Reductions along any set of axes.
 
 use super::lines::Lines;
-use super::{Array, Kernel, Run, axis_index, giving, is_integer, type_name};
+use super::{Array, Kernel, Ops, Run, axis_index, giving, is_integer, type_name};
 use crate::faults::division_by_zero;
 use crate::modules::{Entry, Module};
 use crate::stream::Address;
 use bytemuck::{Pod, Zeroable};
 use plugdock_sdk::{DType, OpRequest, Result, TensorSpec};
+
+pub(super) const OPS: Ops = &[
+    ("ReduceSum", sum),
+    ("ReduceMean", mean),
+    ("ReduceMin", min),
+    ("ReduceMax", max),
+    ("ArgMax", argmax),
+];
 
 /// About as many as the largest GPUs run at once. It is a constant so that results do not depend on the model.
 const ENOUGH_THREADS: usize = 1 << 18;
@@ -94,23 +102,23 @@ fn reducing(request: &OpRequest, fold: Fold) -> Result<Kernel> {
     })
 }
 
-pub(super) fn sum(request: &OpRequest) -> Result<Kernel> {
+fn sum(request: &OpRequest) -> Result<Kernel> {
     reducing(request, SUM)
 }
 
-pub(super) fn mean(request: &OpRequest) -> Result<Kernel> {
+fn mean(request: &OpRequest) -> Result<Kernel> {
     reducing(request, MEAN)
 }
 
-pub(super) fn min(request: &OpRequest) -> Result<Kernel> {
+fn min(request: &OpRequest) -> Result<Kernel> {
     reducing(request, Fold("extreme", true))
 }
 
-pub(super) fn max(request: &OpRequest) -> Result<Kernel> {
+fn max(request: &OpRequest) -> Result<Kernel> {
     reducing(request, Fold("extreme", false))
 }
 
-pub(super) fn argmax(request: &OpRequest) -> Result<Kernel> {
+fn argmax(request: &OpRequest) -> Result<Kernel> {
     let (axis, fold) =
         (request.int("axis")?, Fold("position", request.int("select_last_index")? != 0));
     giving(move |run, inputs, spec| {

@@ -1,8 +1,8 @@
 //! A run's results for programs.
 
-use super::unwritable;
 use crate::output::printable;
 use plugdock::Result;
+use plugdock::{Error, Uri};
 use plugdock_check::{CaseResult, Outcome, Report};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
@@ -150,4 +150,8 @@ fn junit_case(xml: &mut Writer<Vec<u8>>, case: &CaseResult) -> io::Result<()> {
         _ => element.write_empty(),
     }
     .map(drop)
+}
+
+pub(super) fn unwritable(path: &Path, error: std::io::Error) -> Error {
+    Error::from(error).context(format_args!("cannot write {}", Uri::new(path)))
 }

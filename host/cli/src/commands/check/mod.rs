@@ -3,8 +3,8 @@
 mod formats;
 
 use crate::args::{Checking, HostOptions, wrong_usage};
-use crate::{output, progress, report, setup, signals};
-use plugdock::{Error, Manifest, Result, Uri};
+use crate::{output, progress, report, setup, sys};
+use plugdock::{Manifest, Result};
 use plugdock_check::{Check, Outcome};
 use std::io::Write;
 use std::path::Path;
@@ -21,7 +21,7 @@ pub(super) fn run(options: &HostOptions, checking: &Checking) -> Result<()> {
         };
     // Before the run, so that a wrong path does not waste it.
     let junit = checking.junit.as_deref().map(formats::JunitFile::create).transpose()?;
-    signals::catch();
+    sys::catch_signals();
     let mut out = output::stdout()?;
     let results =
         configure(subject(options, library)?, options, checking, library).run(|case| {
@@ -108,8 +108,4 @@ fn command_line(options: &HostOptions, checking: &Checking, library: &Path) -> S
     words.extend(options.isolate.then(|| "--isolate".into()));
     words.extend(checking.large.then(|| "--large".into()));
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
-}
-
-fn unwritable(path: &Path, error: std::io::Error) -> Error {
-    Error::from(error).context(format_args!("cannot write {}", Uri::new(path)))
 }

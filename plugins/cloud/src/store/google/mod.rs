@@ -5,9 +5,9 @@ mod resumable;
 
 use super::multipart::{Multipart, XmlApi};
 use super::*;
-use crate::download::changed;
 use crate::identity::google::Account;
 use crate::net::{Request, encoded};
+use crate::object::changed;
 use crate::properties::{self, OWN, STANDARD};
 use bytes::Bytes;
 use http::Method;

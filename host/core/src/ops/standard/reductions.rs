@@ -1,0 +1,33 @@
+//! Ops that reduce axes.
+
+use super::schema::*;
+
+const REDUCTION: &[AttributeRule] =
+    &[rule("axes", Ints), rule("keepdims", Flag(true)), rule("noop_with_empty_axes", Flag(false))];
+
+pub(super) const OPS: &[Definition] = ops! {
+    ReduceSum(WIDE.and(COMPLEX), ONE, REDUCTION) -> Y = reduced:
+        "The sum along `axes`. Empty `axes` means all, or with `noop_with_empty_axes`, none.";
+    ReduceMean(WIDE, ONE, REDUCTION) -> Y = reduced:
+        "The mean, likewise. Integers are summed in 64 bits and round towards zero. Of no elements it is NaN, or \
+         divides by zero.";
+    ReduceMin(ORDERED, ONE, REDUCTION) -> Y = reduced: "The least, likewise. NaN wins. Of no elements it is the type's highest value, or ∞.";
+    ReduceMax(ORDERED, ONE, REDUCTION) -> Y = reduced: "The greatest, likewise. NaN wins. Of no elements it is the type's lowest value, or −∞.";
+    ArgMax(NUMBERS, ONE, &[rule("axis", Int(Some(0))), rule("keepdims", Flag(true)), rule("select_last_index", Flag(false))])
+        -> Y = position: "The position of the first or last greatest element, as i64. NaN is the greatest.";
+};
+
+fn reduced(request: &OpRequest, inputs: &[TensorSpec]) -> Output {
+    let (shape, axes) = (inputs[0].shape, request.ints("axes")?);
+    let reduces_all = axes.is_empty() && request.int("noop_with_empty_axes")? == 0;
+    let chosen = if reduces_all { u64::MAX } else { axis_bits(axes, shape)? };
+    Ok((inputs[0].dtype, without(shape, chosen, request.int("keepdims")? != 0)))
+}
+
+fn position(request: &OpRequest, inputs: &[TensorSpec]) -> Output {
+    let (shape, axis) = (inputs[0].shape, axis_of(request, inputs[0])?);
+    if shape[axis] == 0 {
+        return Err(invalid(format!("axis {axis} is empty, so it has no greatest element")));
+    }
+    Ok((DType::I64, without(shape, 1 << axis, request.int("keepdims")? != 0)))
+}

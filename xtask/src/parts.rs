@@ -1,0 +1,33 @@
+//! The named parts of `cargo xtask test --full`, each of which is meant to end within 20 minutes on two cores.
+
+use anyhow::{Context, Result};
+
+/// A part's name, and the filters that choose its tests. A test belongs to the first part that matches it, and the last
+/// part matches all, so that none is left out.
+const PARTS: &[(&str, &[&str])] = &[
+    ("tarball", &["the_tarball_works", "the_gpu_bundle", "the_c_library_is_small"]),
+    ("wheel", &["the_wheel_works"]),
+    ("readme", &["the_readmes_commands"]),
+    ("git", &["from_git", "through_git"]),
+    ("semver", &["cargo_semver_checks"]),
+    ("compatibility", &["compatibility::"]),
+    ("tensorflow", &["tensorflow::"]),
+    ("cloud", &["cloud::"]),
+    ("soak", &["stress::soak"]),
+    ("seeds", &["compliance::correct"]),
+    ("mutants", &["compliance::"]),
+    ("processes", &["isolation::", "remote::"]),
+    ("cuda", &["cuda::"]),
+    ("rest", &[""]),
+];
+
+/// The arguments with which the test binary runs just this part.
+pub(crate) fn filters(part: &str) -> Result<Vec<String>> {
+    let names = || PARTS.iter().map(|(name, _)| *name);
+    let index = names().position(|name| name == part).with_context(|| {
+        format!("there is no part {part:?}; the parts are {}", Vec::from_iter(names()).join(", "))
+    })?;
+    let earlier = PARTS[..index].iter().flat_map(|(_, filters)| *filters);
+    let own = PARTS[index].1.iter().map(|filter| filter.to_string());
+    Ok(own.chain(earlier.map(|filter| format!("--skip={filter}"))).collect())
+}
