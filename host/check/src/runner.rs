@@ -2,8 +2,7 @@
 
 use crate::case::Case;
 use crate::check::Check;
-use crate::child::Process;
-use crate::child::{Child, caught};
+use crate::child::{Child, Process, caught};
 use crate::devices::{self, DeviceCase, Rig};
 use crate::lab::Lab;
 use crate::report::{CaseResult, Outcome, Report};

@@ -2,8 +2,7 @@
 #![allow(unsafe_code)]
 
 use plugdock::eager::AnyTensor;
-use plugdock::sdk::Call;
-use plugdock::sdk::HostMemory;
+use plugdock::sdk::{Call, HostMemory};
 use plugdock::{Code, Result};
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::{PyBufferError, PyMemoryError};

@@ -1,7 +1,6 @@
 //! `plugdock.Tensor`.
 
-use crate::buffers::Memory;
-use crate::buffers::lent;
+use crate::buffers::{Memory, lent};
 use crate::calls::{Held, on_device};
 use crate::device::Device;
 use crate::{dlpack, ops};

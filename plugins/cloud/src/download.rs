@@ -1,14 +1,11 @@
 //! One range of one version of an object, as a stream that resumes when it is cut.
 
 use crate::net::{Answer, Failure, Stream, Transport};
-use crate::object::Version;
-use crate::object::changed;
-use crate::session::Place;
-use crate::session::Session;
+use crate::object::{Version, changed};
+use crate::session::{Place, Session};
 use crate::store::{self, Found};
 use bytes::Bytes;
-use plugdock_sdk::{Call, Properties};
-use plugdock_sdk::{Code, Error, Result};
+use plugdock_sdk::{Call, Code, Error, Properties, Result};
 use std::ops::Range;
 
 pub(crate) struct Download {

@@ -3,9 +3,7 @@
 use crate::download::Download;
 use crate::instance::Instance;
 use crate::listing::{self, in_directory, nothing_there};
-use crate::object::a_directory;
-use crate::object::changed;
-use crate::object::{Version, is_prefix, prefix_of};
+use crate::object::{Version, a_directory, changed, is_prefix, prefix_of};
 use crate::per_process::PerProcess;
 use crate::session::{Grace, Place};
 use crate::settings::{Settings, Vendor};

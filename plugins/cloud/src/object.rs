@@ -1,9 +1,7 @@
 //! Naming objects, and what is known of one.
 
 use crate::settings::Vendor;
-use plugdock_sdk::Error;
-use plugdock_sdk::*;
-use plugdock_sdk::{Code, Metadata, Path, Result};
+use plugdock_sdk::{Code, Error, Metadata, Path, Result};
 use sha2::{Digest, Sha256};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 

@@ -3,8 +3,7 @@
 use crate::cache::BLOCK;
 use crate::download::Download;
 use crate::instance::Instance;
-use crate::object::a_directory;
-use crate::object::is_prefix;
+use crate::object::{a_directory, is_prefix};
 use crate::pinned::{self, Pinned};
 use crate::session::Place;
 use crate::spool::spool;

@@ -2,8 +2,7 @@
 
 use crate::cache::{self, Filler, Source, Stream};
 use crate::disk::Disk;
-use crate::download::Download;
-use crate::download::emit_properties;
+use crate::download::{Download, emit_properties};
 use crate::instance::Instance;
 use crate::object::{Version, digest};
 use crate::per_process::PerProcess;

@@ -1,7 +1,6 @@
 //! For a server that cannot seek, or that names no version to pin: everything is fetched once, into a file.
 
-use crate::download::emit_properties;
-use crate::download::{Download, wrong_length};
+use crate::download::{Download, emit_properties, wrong_length};
 use crate::object::changed;
 use crate::properties::Properties;
 use crate::session::{Place, Session};

@@ -2,13 +2,13 @@
 
 use crate::sys::{self, linux};
 use plugdock_sdk::Result;
-use std::fs::{self};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// As many as the kernel follows.
-pub(crate) const MAX_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 /// What a path leads to, once the links at its end are followed.
 pub(crate) struct Target {

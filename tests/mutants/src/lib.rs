@@ -5,8 +5,7 @@ mod device;
 mod files;
 mod kernels;
 
-use files::Fault;
-use files::{MutantReader, MutantWriter};
+use files::{Fault, MutantReader, MutantWriter};
 use plugdock_sdk::*;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, mpsc};

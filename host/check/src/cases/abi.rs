@@ -1,8 +1,7 @@
 //! What only shows in the C tables: the rules that let a plugin and a host of different ages work together.
 #![allow(unsafe_code)]
 
-use crate::case::Cases;
-use crate::case::{ANY, LIST, WRITE};
+use crate::case::{ANY, Cases, LIST, WRITE};
 use crate::fixture::content;
 use crate::lab::Lab;
 use crate::verdict::{Verdict, ensure, equal, failure, same_bytes};

@@ -1,7 +1,6 @@
 //! Use from several threads at once.
 
-use crate::case::Cases;
-use crate::case::{ANY, LIST, WRITE};
+use crate::case::{ANY, Cases, LIST, WRITE};
 use crate::fixture::{MIB, content};
 use crate::lab::{Lab, read_range, reads, together};
 use crate::verdict::{Verdict, ensure, equal, failure};

@@ -1,8 +1,7 @@
 //! Copying and renaming one file.
 
 use super::write::has_mode;
-use crate::case::Cases;
-use crate::case::WRITE;
+use crate::case::{Cases, WRITE};
 use crate::fixture::{self, HUGE_LEN, HUGE_MARKS, MARK_LEN, MIB, content};
 use crate::lab::{Lab, read_range};
 use crate::verdict::{Verdict, ensure, equal, fails, same_bytes, skip};

@@ -1,8 +1,7 @@
 //! Use after `fork`, as Python's multiprocessing and data loaders do it.
 
 use super::write::MODES;
-use crate::case::Cases;
-use crate::case::{ANY, LIST, WRITE};
+use crate::case::{ANY, Cases, LIST, WRITE};
 use crate::child::in_child;
 use crate::fixture::MIB;
 use crate::lab::{Lab, reads};

@@ -1,7 +1,6 @@
 //! Patterns, whether the plugin or the host expands them.
 
-use crate::case::Cases;
-use crate::case::LIST;
+use crate::case::{Cases, LIST};
 use crate::verdict::same_names;
 
 const PATTERNS: [(&str, &str, &str); 17] = [

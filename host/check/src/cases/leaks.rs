@@ -1,7 +1,6 @@
 //! What is left behind in the process.
 
-use crate::case::Cases;
-use crate::case::{ANY, LIST, WRITE};
+use crate::case::{ANY, Cases, LIST, WRITE};
 use crate::child::Process;
 use crate::fixture::MIB;
 use crate::footprint::{does_not_leak, resident_mib};

@@ -1,7 +1,6 @@
 //! Symbolic links.
 
-use crate::case::Cases;
-use crate::case::{LIST, WRITE};
+use crate::case::{Cases, LIST, WRITE};
 use crate::lab::{Lab, names};
 use crate::verdict::{Verdict, equal, fails, same_names};
 use plugdock::{Capabilities as C, Code, Kind, OnExisting, WriteMode};

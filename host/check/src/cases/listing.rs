@@ -1,7 +1,6 @@
 //! Listing and walking.
 
-use crate::case::Cases;
-use crate::case::{LIST, WRITE};
+use crate::case::{Cases, LIST, WRITE};
 use crate::fixture::MANY;
 use crate::lab::{Lab, names};
 use crate::verdict::{Verdict, ensure, equal, fails, same_names};

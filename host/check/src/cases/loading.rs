@@ -1,7 +1,6 @@
 //! Starting and ending.
 
-use crate::case::Cases;
-use crate::case::{ANY, WRITE};
+use crate::case::{ANY, Cases, WRITE};
 use crate::child::Process;
 use crate::lab::{Lab, reads, together};
 use crate::verdict::{Verdict, ensure, equal, skip};

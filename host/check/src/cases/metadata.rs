@@ -1,8 +1,7 @@
 //! What stat tells, and what can be set.
 
 use super::write::has_mode;
-use crate::case::Cases;
-use crate::case::{ANY, WRITE};
+use crate::case::{ANY, Cases, WRITE};
 use crate::fixture::SIZES;
 use crate::verdict::{ensure, equal, skip};
 use plugdock::sdk::{Call, Filesystem};

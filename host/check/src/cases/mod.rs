@@ -17,8 +17,7 @@ mod status;
 mod tree;
 mod write;
 
-use crate::case::WRITE;
-use crate::case::{Case, Cases};
+use crate::case::{Case, Cases, WRITE};
 use crate::check::Check;
 use crate::model;
 use plugdock::Result;

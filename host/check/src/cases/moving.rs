@@ -1,7 +1,6 @@
 //! The optional entries by which a move tells its own files from other people's, and keeps their properties.
 
-use crate::case::Cases;
-use crate::case::WRITE;
+use crate::case::{Cases, WRITE};
 use crate::lab::Lab;
 use crate::verdict::{Verdict, ensure, equal, fails, skip};
 use plugdock::sdk::{Call, Filesystem, Writer};

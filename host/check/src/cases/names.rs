@@ -1,7 +1,6 @@
 //! Awkward names.
 
-use crate::case::Cases;
-use crate::case::{ANY, LIST, WRITE};
+use crate::case::{ANY, Cases, LIST, WRITE};
 use crate::fixture::{NAMES, content};
 use crate::lab::Lab;
 use crate::verdict::{Verdict, ensure, equal, fails, same_bytes};

@@ -1,7 +1,6 @@
 //! Reading and mapping.
 
-use crate::case::Cases;
-use crate::case::{ANY, WRITE};
+use crate::case::{ANY, Cases, WRITE};
 use crate::fixture::{self, HUGE_LEN, HUGE_MARKS, MARK_LEN, MIB, SIZES};
 use crate::lab::{Lab, read_range, reads};
 use crate::verdict::{Verdict, ensure, equal, same_bytes, skip};

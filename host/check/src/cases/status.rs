@@ -1,7 +1,6 @@
 //! Every cell of the status table, with the effect that goes with it.
 
-use crate::case::Cases;
-use crate::case::WRITE;
+use crate::case::{Cases, WRITE};
 use crate::fixture::{self, content};
 use crate::lab::Lab;
 use crate::model::{self, Op, Step, Tree};

@@ -1,7 +1,6 @@
 //! Operations on whole trees, and on many files.
 
-use crate::case::Cases;
-use crate::case::{LIST, WRITE};
+use crate::case::{Cases, LIST, WRITE};
 use crate::lab::Lab;
 use crate::verdict::{Verdict, equal, skip};
 use plugdock::{Capabilities as C, Code, OnExisting};

@@ -1,7 +1,6 @@
 //! Every write mode, with commit and abort.
 
-use crate::case::Cases;
-use crate::case::WRITE;
+use crate::case::{Cases, WRITE};
 use crate::fixture::{MIB, SIZES, content};
 use crate::lab::Lab;
 use crate::verdict::{Verdict, ensure, equal, fails};

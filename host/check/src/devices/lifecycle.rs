@@ -1,8 +1,7 @@
 //! Starting and ending.
 
 use super::{Cases, Rig};
-use crate::child::Process;
-use crate::child::in_child;
+use crate::child::{Process, in_child};
 use crate::lab::together;
 use crate::verdict::{Verdict, ensure};
 use plugdock::sdk::Call;

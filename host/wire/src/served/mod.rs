@@ -17,7 +17,7 @@ use crate::proto::{Nothing, lane_reply::Outcome, lane_request::Kind};
 use files::Files;
 pub(crate) use offer::{Offer, SomeFilesystem, unknown_call};
 use plugdock::Result;
-use plugdock::sdk::{Call, Filesystem};
+use plugdock::sdk::Call;
 use std::ops::Range;
 
 /// All that the other side of the lanes has open, for or from one instance of a plugin.

@@ -1,9 +1,7 @@
 //! What the other side may open.
 
-use plugdock::Device;
-use plugdock::sdk::{self};
 use plugdock::sdk::{Call, Filesystem};
-use plugdock::{Code, Result};
+use plugdock::{Code, Device, Result, sdk};
 use std::ops::Deref;
 use std::sync::Arc;
 

@@ -2,7 +2,6 @@
 
 use super::tables::Tables;
 use crate::interface::{Cell, Cleanup, OnCell};
-use plugdock::sdk::*;
 use plugdock::sdk::{Call, Process, Reader, Writer};
 use plugdock::{Code, Durability, Error, Region, Result};
 use std::ffi::c_void;

@@ -1,7 +1,6 @@
 //! Our trait over one of TensorFlow's filesystems. Copying and patterns are left to the host.
 
-use super::file::Instance;
-use super::file::{self, Open, OpenWriter, Owned, breach, entry};
+use super::file::{self, Instance, Open, OpenWriter, Owned, breach, entry};
 use super::tables::Tables;
 use crate::interface::{
     self, Cleanup, OnPath, Setting, SettingText, SettingValue, Statistics, clean,

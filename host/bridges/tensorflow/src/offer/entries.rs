@@ -9,8 +9,7 @@ use plugdock::{Code, File, Region, Result};
 use std::ffi::{CStr, c_char, c_int};
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
-use std::sync::{Mutex, MutexGuard, TryLockError};
+use std::sync::{Mutex, MutexGuard, OnceLock, TryLockError};
 
 /// A read is done in pieces that stay in the processor's cache between being cleared and filled.
 const PIECE: usize = 1 << 20;

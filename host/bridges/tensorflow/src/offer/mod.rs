@@ -8,11 +8,9 @@ mod writer;
 use crate::interface::{PluginInfo, SchemeTables, Versioned};
 use crate::runtime::Runtime;
 use crate::{SLOTS, slots};
-use entries::init;
-use entries::{OFFERED, complain, given, given_text};
+use entries::{OFFERED, complain, given, given_text, init};
 use plugdock::{AsUri, Code, Host, Result};
 use scheme::Scheme;
-use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const VARIABLE: &str = "PLUGDOCK_TF_SCHEMES";

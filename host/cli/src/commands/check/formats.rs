@@ -1,8 +1,7 @@
 //! A run's results for programs.
 
 use crate::output::printable;
-use plugdock::Result;
-use plugdock::{Error, Uri};
+use plugdock::{Error, Result, Uri};
 use plugdock_check::{CaseResult, Outcome, Report};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
