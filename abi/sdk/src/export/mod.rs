@@ -14,6 +14,7 @@ pub(crate) use logger::{log_line, send_logs_to};
 pub use trampoline::guarded;
 pub(crate) use {file::within, trampoline::drop_boxed};
 
+use trampoline::{handle};
 use crate::{Device, Filesystem, Offer, Plugin};
 use plugdock_abi::{self as abi, Table};
 use std::ffi::c_void;
@@ -55,10 +56,6 @@ pub fn filesystem_handle(filesystem: Box<dyn Filesystem>) -> *mut c_void {
 /// An instance for the device table, whose `destroy` frees it.
 pub fn device_handle(device: Box<dyn Device>) -> *mut c_void {
     handle(device)
-}
-
-fn handle<T>(value: T) -> *mut c_void {
-    Box::into_raw(Box::new(value)).cast()
 }
 
 unsafe extern "C" fn extension(plugin: *mut c_void, name: abi::Str) -> *const c_void {

@@ -160,3 +160,7 @@ macro_rules! entries {
     )*};
 }
 pub(super) use entries;
+
+pub(super) fn handle<T>(value: T) -> *mut c_void {
+    Box::into_raw(Box::new(value)).cast()
+}

@@ -66,3 +66,46 @@ unsafe extern "C" fn progress(observer: *mut c_void, bytes: u64) {
     // The panic hook has reported it, and the copy is none the worse.
     let _ = catch_unwind(AssertUnwindSafe(|| observer.progress(bytes)));
 }
+
+/// An entry that is null is not implemented.
+#[inline]
+pub(crate) fn entry<F>(entry: Option<F>) -> Result<F> {
+    entry.ok_or_else(|| Code::Unimplemented.into())
+}
+
+/// Something of the other side's, whose own thread rules the adapter around it keeps.
+#[derive(Clone, Copy)]
+pub(super) struct Handle(pub(super) *mut c_void);
+
+// SAFETY: the ABI lets any thread use any handle; writers, which take turns, need `&mut`.
+unsafe impl Send for Handle {}
+
+// SAFETY: as for `Send`.
+unsafe impl Sync for Handle {}
+
+/// Whatever must outlive a handle.
+pub(super) type KeptAlive = Box<dyn Send + Sync>;
+
+/// An instance that cannot be made must not pass for a file that is missing, or that exists, or for
+/// an entry that has a fallback.
+pub(super) fn no_fallback(error: crate::Error) -> crate::Error {
+    match error.code() {
+        Code::NotFound | Code::AlreadyExists | Code::Unimplemented => {
+            error.with_code(Code::FailedPrecondition)
+        }
+        _ => error,
+    }
+}
+
+/// Calls an entry of `$table` with its handle, the call object and these arguments.
+macro_rules! call_entry {
+    ($table:expr, $name:ident, $handle:expr, $call:expr $(, $argument:expr)*) => {
+        $crate::import::entry($table.$name).and_then(|function| {
+            // SAFETY: whoever made the adapter vouched for the table and the handle, and the arguments
+            // borrow what outlives the call.
+            $crate::import::invoke($call, |call| unsafe { function($handle.0, call $(, $argument)*) })
+        })
+    };
+}
+pub(super) use call_entry;
+

@@ -19,6 +19,8 @@ pub(crate) use filesystem::filesystem;
 pub use filesystem::{ForeignFilesystem, create_filesystem, guarded_filesystem};
 pub use tables::Tables;
 
+pub(crate) use call::entry;
+use call::{Handle, KeptAlive, call_entry, no_fallback};
 use crate::{Code, Result};
 use std::ffi::c_void;
 
@@ -33,43 +35,3 @@ pub unsafe fn context(raw: &crate::abi::Context) -> Result<crate::Context> {
     unsafe { crate::Context::from_raw(raw) }
 }
 
-/// An entry that is null is not implemented.
-#[inline]
-pub(crate) fn entry<F>(entry: Option<F>) -> Result<F> {
-    entry.ok_or_else(|| Code::Unimplemented.into())
-}
-
-/// Something of the other side's, whose own thread rules the adapter around it keeps.
-#[derive(Clone, Copy)]
-struct Handle(*mut c_void);
-
-// SAFETY: the ABI lets any thread use any handle; writers, which take turns, need `&mut`.
-unsafe impl Send for Handle {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Handle {}
-
-/// Whatever must outlive a handle.
-type KeptAlive = Box<dyn Send + Sync>;
-
-/// Calls an entry of `$table` with its handle, the call object and these arguments.
-macro_rules! call_entry {
-    ($table:expr, $name:ident, $handle:expr, $call:expr $(, $argument:expr)*) => {
-        $crate::import::entry($table.$name).and_then(|function| {
-            // SAFETY: whoever made the adapter vouched for the table and the handle, and the arguments
-            // borrow what outlives the call.
-            $crate::import::invoke($call, |call| unsafe { function($handle.0, call $(, $argument)*) })
-        })
-    };
-}
-use call_entry;
-
-/// An instance that cannot be made must not pass for a file that is missing, or that exists, or for
-/// an entry that has a fallback.
-fn no_fallback(error: crate::Error) -> crate::Error {
-    match error.code() {
-        Code::NotFound | Code::AlreadyExists | Code::Unimplemented => {
-            error.with_code(Code::FailedPrecondition)
-        }
-        _ => error,
-    }
-}

@@ -1,5 +1,6 @@
 //! Looking for libraries.
 
+use crate::{Error};
 use super::{Library, SkippedFile, refusal};
 use crate::{Code, Result};
 use std::os::unix::fs::MetadataExt;
@@ -76,4 +77,14 @@ fn check_not_writable(path: &Path, what: &str) -> Result<()> {
     Err(Code::PermissionDenied.because(format!(
         "everyone may write to {what}, so anyone could plant code there; `chmod o-w` ends that"
     )))
+}
+
+/// A file or directory that was found or named, but is not used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SkippedFile {
+    /// Where it is.
+    pub path: PathBuf,
+    /// Why it is not used.
+    pub reason: Error,
 }

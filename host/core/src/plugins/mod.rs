@@ -16,7 +16,8 @@ pub use library::Format;
 pub(crate) use library::Library;
 pub use manifest::{Manifest, OptionInfo, OptionType, TableVersion};
 pub(crate) use manifest_rules::{DEVICE_TYPE_RULE, is_device_type, is_identifier, is_scheme};
-pub use registry::{Build, Origin, PluginInfo, SkippedFile};
+pub use registry::{Build, Origin, PluginInfo};
+pub use discover::{SkippedFile};
 pub(crate) use registry::{Plugin, Registry};
 
 pub(crate) use terms::{Role, refusal, shown};

@@ -1,5 +1,6 @@
 //! The registered plugins, and who wins when two want the same name or scheme.
 
+use super::discover::{SkippedFile};
 use super::discover::Found;
 use super::{Format, Library, Manifest, Role, refusal, shown};
 use crate::options::Settings;
@@ -37,16 +38,6 @@ pub struct PluginInfo {
     pub loaded: bool,
     /// Whether it runs in a worker process.
     pub isolated: bool,
-}
-
-/// A file or directory that was found or named, but is not used.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SkippedFile {
-    /// Where it is.
-    pub path: PathBuf,
-    /// Why it is not used.
-    pub reason: Error,
 }
 
 /// One build of a plugin.

@@ -3,6 +3,7 @@
 //! They are built here because the general clients trim and fold keys, sign a request only once, and cannot name the
 //! version or the properties in each of them.
 
+mod account;
 mod azure;
 mod batch;
 mod google;
@@ -10,6 +11,7 @@ mod multipart;
 mod s3;
 mod xml;
 
+pub(crate) use account::{Account};
 use crate::identity;
 use crate::net::{Answer, Payload, Transport, http_date};
 use crate::object::Version;
@@ -19,14 +21,6 @@ use async_trait::async_trait;
 use plugdock_sdk::{Call, Code, Result};
 use std::ops::Range;
 use std::sync::Arc;
-
-/// The endpoint and the credentials, which all of an instance's buckets share.
-#[derive(Clone)]
-pub(crate) enum Account {
-    Amazon(Arc<identity::amazon::Account>),
-    Google(Arc<identity::google::Account>),
-    Azure(Arc<identity::azure::Account>),
-}
 
 pub(crate) struct Bucket {
     pub(crate) name: String,
@@ -140,33 +134,6 @@ pub(crate) trait Parts: Send + Sync {
     async fn complete(&self, receipts: &[String], size: u64) -> Result<Written>;
 
     async fn abort(&self) -> Result<()>;
-}
-
-impl Account {
-    pub(crate) async fn find(settings: &Settings, transport: &Transport) -> Result<Self> {
-        use identity::{amazon, azure, google};
-        Ok(match settings.vendor {
-            Vendor::S3 => Self::Amazon(amazon::Account::find(settings, transport).await?.into()),
-            Vendor::Azure => Self::Azure(azure::Account::find(settings, transport)?.into()),
-            _ => Self::Google(google::Account::find(settings, transport)?.into()),
-        })
-    }
-
-    pub(crate) fn bucket(self, name: &str, transport: Transport) -> Bucket {
-        let (origin, store): (_, Arc<dyn Store>) = match self {
-            Self::Amazon(account) => (
-                account.endpoint.clone().unwrap_or("https://s3.amazonaws.com".into()),
-                Arc::new(s3::S3::new(account, name, transport)),
-            ),
-            Self::Google(account) => {
-                (account.endpoint.clone(), Arc::new(google::Google::new(account, name, transport)))
-            }
-            Self::Azure(account) => {
-                (account.endpoint.clone(), Arc::new(azure::Azure::new(account, name, transport)))
-            }
-        };
-        Bucket { name: name.into(), origin, store }
-    }
 }
 
 impl Bucket {
