@@ -14,10 +14,10 @@ pub(crate) use logger::{log_line, send_logs_to};
 pub use trampoline::guarded;
 pub(crate) use {file::within, trampoline::drop_boxed};
 
-use trampoline::{handle};
 use crate::{Device, Filesystem, Offer, Plugin};
 use plugdock_abi::{self as abi, Table};
 use std::ffi::c_void;
+use trampoline::handle;
 
 /// The tables of `plugin`.
 pub const fn table(plugin: &'static Plugin) -> abi::PluginTable {

@@ -108,4 +108,3 @@ macro_rules! call_entry {
     };
 }
 pub(super) use call_entry;
-

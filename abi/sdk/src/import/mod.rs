@@ -19,9 +19,9 @@ pub(crate) use filesystem::filesystem;
 pub use filesystem::{ForeignFilesystem, create_filesystem, guarded_filesystem};
 pub use tables::Tables;
 
+use crate::{Code, Result};
 pub(crate) use call::entry;
 use call::{Handle, KeptAlive, call_entry, no_fallback};
-use crate::{Code, Result};
 use std::ffi::c_void;
 
 /// What a plugin would make of a context.
@@ -34,4 +34,3 @@ pub unsafe fn context(raw: &crate::abi::Context) -> Result<crate::Context> {
     // SAFETY: the caller's promise.
     unsafe { crate::Context::from_raw(raw) }
 }
-

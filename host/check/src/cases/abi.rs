@@ -116,55 +116,43 @@ fn refuses_flag(lab: &Lab, pick: fn(&abi::FilesystemTable) -> Option<TwoPaths>) 
 }
 
 pub(super) fn add(cases: &mut Cases) {
-    cases.add(
-        "abi/shorter-metadata",
-        ANY,
-        "A callee writes at most the caller's size of a struct, and leaves that size alone",
-        |lab| {
-            let (uri, mut metadata) = (lab.sized(1)?.0, abi::Metadata::EMPTY);
-            let size = std::mem::offset_of!(abi::Metadata, modified_seconds);
-            (metadata.struct_size, metadata.modified_seconds, metadata.version_len) =
-                (size, -77, 77);
-            // SAFETY: it is longer than it says.
-            gives("stat", unsafe { stat(lab, text(&uri), &mut metadata) }?, abi::OK)?;
-            equal(
-                "the struct's size, and two fields past it,",
-                (metadata.struct_size, metadata.modified_seconds, metadata.version_len),
-                (size, -77, 77),
-            )
-        },
-    );
-    cases.add(
-        "abi/longer-metadata",
-        ANY,
-        "A callee accepts a longer struct, and leaves the fields that it does not know absent",
-        |lab| {
-            let (uri, mut metadata) = (lab.sized(1)?.0, Longer(abi::Metadata::EMPTY, [0; LATER]));
-            metadata.0.struct_size = size_of_val(&metadata);
-            // SAFETY: it is as long as it says.
-            gives("stat", unsafe { stat(lab, text(&uri), (&raw mut metadata).cast()) }?, abi::OK)?;
-            let is_newer = lab.raw()?.as_raw().0.api > abi::FILESYSTEM_API;
-            let unknown = &metadata.1[if is_newer { LATER / 2 } else { 0 }..];
-            equal(
-                "the kind, and how many of the later fields are set,",
-                (metadata.0.kind, unknown.iter().filter(|word| **word != 0).count()),
-                (abi::KIND_FILE, 0),
-            )
-        },
-    );
-    cases.add(
-        "abi/call-without-callbacks",
-        ANY,
-        "A call object that is all zero but for its size is valid",
-        |lab| {
-            // SAFETY: it is as long as it says.
-            gives(
-                "stat of a missing file",
-                unsafe { stat(lab, text(&lab.at("missing")), &mut { abi::Metadata::EMPTY }) }?,
-                abi::NOT_FOUND,
-            )
-        },
-    );
+    let rule = "A callee writes at most the caller's size of a struct, and leaves that size alone";
+    cases.add("abi/shorter-metadata", ANY, rule, |lab| {
+        let (uri, mut metadata) = (lab.sized(1)?.0, abi::Metadata::EMPTY);
+        let size = std::mem::offset_of!(abi::Metadata, modified_seconds);
+        (metadata.struct_size, metadata.modified_seconds, metadata.version_len) = (size, -77, 77);
+        // SAFETY: it is longer than it says.
+        gives("stat", unsafe { stat(lab, text(&uri), &mut metadata) }?, abi::OK)?;
+        equal(
+            "the struct's size, and two fields past it,",
+            (metadata.struct_size, metadata.modified_seconds, metadata.version_len),
+            (size, -77, 77),
+        )
+    });
+    let rule =
+        "A callee accepts a longer struct, and leaves the fields that it does not know absent";
+    cases.add("abi/longer-metadata", ANY, rule, |lab| {
+        let (uri, mut metadata) = (lab.sized(1)?.0, Longer(abi::Metadata::EMPTY, [0; LATER]));
+        metadata.0.struct_size = size_of_val(&metadata);
+        // SAFETY: it is as long as it says.
+        gives("stat", unsafe { stat(lab, text(&uri), (&raw mut metadata).cast()) }?, abi::OK)?;
+        let is_newer = lab.raw()?.as_raw().0.api > abi::FILESYSTEM_API;
+        let unknown = &metadata.1[if is_newer { LATER / 2 } else { 0 }..];
+        equal(
+            "the kind, and how many of the later fields are set,",
+            (metadata.0.kind, unknown.iter().filter(|word| **word != 0).count()),
+            (abi::KIND_FILE, 0),
+        )
+    });
+    let rule = "A call object that is all zero but for its size is valid";
+    cases.add("abi/call-without-callbacks", ANY, rule, |lab| {
+        // SAFETY: it is as long as it says.
+        gives(
+            "stat of a missing file",
+            unsafe { stat(lab, text(&lab.at("missing")), &mut { abi::Metadata::EMPTY }) }?,
+            abi::NOT_FOUND,
+        )
+    });
     cases.add("abi/path-without-nul", ANY, "A path ends at its length, not at a NUL", |lab| {
         let uri = lab.sized(1)?.0;
         let longer = [uri.path().as_bytes(), b"-and-more\0"].concat();
@@ -177,16 +165,12 @@ pub(super) fn add(cases: &mut Cases) {
             abi::OK,
         )
     });
-    cases.add(
-        "abi/read-without-flags",
-        ANY,
-        "read_at sets the count, and needs no initialised buffer",
-        |lab| {
-            let ((uri, expected), mut buffer) = (lab.sized(4095)?, content("", 4096));
-            equal("the code and the count", read_at(lab, &uri, &mut buffer, 0)?, (abi::OK, 4095))?;
-            same_bytes("the read", &buffer[..4095], &expected)
-        },
-    );
+    let rule = "read_at sets the count, and needs no initialised buffer";
+    cases.add("abi/read-without-flags", ANY, rule, |lab| {
+        let ((uri, expected), mut buffer) = (lab.sized(4095)?, content("", 4096));
+        equal("the code and the count", read_at(lab, &uri, &mut buffer, 0)?, (abi::OK, 4095))?;
+        same_bytes("the read", &buffer[..4095], &expected)
+    });
     cases.add("abi/unknown-read-flag", ANY, FLAG_RULE, |lab| {
         gives(
             "an unknown flag",
@@ -206,31 +190,23 @@ pub(super) fn add(cases: &mut Cases) {
     cases.add("abi/unknown-copy-flag", WRITE, FLAG_RULE, |lab| {
         refuses_flag(lab, |table| table.copy)
     });
-    cases.add(
-        "abi/sink-stops-listing",
-        LIST,
-        "When a sink gives a code, the callee emits no more and returns that code",
-        sink_stops_listing,
-    );
-    cases.add(
-        "abi/optional-entries",
-        ANY,
-        "Flushing caches and reading counters succeed, and change no file",
-        |lab| {
-            let (uri, content) = lab.sized(1)?;
-            lab.files.flush_caches(&uri).and(lab.files.counters(&uri))?;
-            if lab.can(WRITE | Capabilities::DIRECTORIES) {
-                equal(
-                    "the result of sync_dir",
-                    lab.raw()?
-                        .sync_dir(&Call::new(), lab.directory.path())
-                        .map_err(|error| error.code()),
-                    Ok(()),
-                )?;
-            }
-            same_bytes("a read afterwards", &lab.files.read(uri)?, &content)
-        },
-    );
+    let rule = "When a sink gives a code, the callee emits no more and returns that code";
+    cases.add("abi/sink-stops-listing", LIST, rule, sink_stops_listing);
+    let rule = "Flushing caches and reading counters succeed, and change no file";
+    cases.add("abi/optional-entries", ANY, rule, |lab| {
+        let (uri, content) = lab.sized(1)?;
+        lab.files.flush_caches(&uri).and(lab.files.counters(&uri))?;
+        if lab.can(WRITE | Capabilities::DIRECTORIES) {
+            equal(
+                "the result of sync_dir",
+                lab.raw()?
+                    .sync_dir(&Call::new(), lab.directory.path())
+                    .map_err(|error| error.code()),
+                Ok(()),
+            )?;
+        }
+        same_bytes("a read afterwards", &lab.files.read(uri)?, &content)
+    });
 }
 
 fn sink_stops_listing(lab: &Lab) -> Verdict {

@@ -55,78 +55,52 @@ pub(super) fn add(cases: &mut Cases) {
         )?;
         lab.holds("copy", b"first")
     });
-    cases.add(
-        "copy/cancelled",
-        WRITE | C::REPLACE,
-        "A cancelled copy leaves the old target whole, unless it had finished",
-        |lab| {
-            let (source, bytes) = lab.sized(8 * MIB + 1)?;
-            lab.put("copy", b"old")?;
-            match watched_copy(lab, &source, true).0 {
-                Ok(()) => lab.holds("copy", &bytes),
-                result => {
-                    fails("the copy", result, &[Code::Cancelled]).and(lab.holds("copy", b"old"))
-                }
-            }?;
-            lab.lists("", &["copy", "sizes/"])
-        },
-    );
-    cases.add(
-        "copy/permissions",
-        WRITE | C::PERMISSIONS,
-        "A new target gets the source's permissions, and an existing one keeps its own",
-        |lab| {
-            [("source", 0o751), ("old", 0o600)].into_iter().try_for_each(|(name, bits)| {
-                lab.write(
-                    name,
-                    WriteOptions::new(WriteMode::Truncate).with_permissions(bits),
-                    b"text",
-                )
-            })?;
-            ["new", "old"]
-                .iter()
-                .try_for_each(|name| lab.files.copy(lab.at("source"), lab.at(name)))?;
-            has_mode(lab, "new", 0o751).and(has_mode(lab, "old", 0o600))
-        },
-    );
-    cases.add(
-        "copy/sparse-past-4-gib",
-        WRITE,
-        "A copy of a sparse file stays sparse, and its offsets have 64 bits",
-        sparse,
-    );
+    let rule = "A cancelled copy leaves the old target whole, unless it had finished";
+    cases.add("copy/cancelled", WRITE | C::REPLACE, rule, |lab| {
+        let (source, bytes) = lab.sized(8 * MIB + 1)?;
+        lab.put("copy", b"old")?;
+        match watched_copy(lab, &source, true).0 {
+            Ok(()) => lab.holds("copy", &bytes),
+            result => fails("the copy", result, &[Code::Cancelled]).and(lab.holds("copy", b"old")),
+        }?;
+        lab.lists("", &["copy", "sizes/"])
+    });
+    let rule = "A new target gets the source's permissions, and an existing one keeps its own";
+    cases.add("copy/permissions", WRITE | C::PERMISSIONS, rule, |lab| {
+        [("source", 0o751), ("old", 0o600)].into_iter().try_for_each(|(name, bits)| {
+            lab.write(name, WriteOptions::new(WriteMode::Truncate).with_permissions(bits), b"text")
+        })?;
+        ["new", "old"]
+            .iter()
+            .try_for_each(|name| lab.files.copy(lab.at("source"), lab.at(name)))?;
+        has_mode(lab, "new", 0o751).and(has_mode(lab, "old", 0o600))
+    });
+    let rule = "A copy of a sparse file stays sparse, and its offsets have 64 bits";
+    cases.add("copy/sparse-past-4-gib", WRITE, rule, sparse);
 
     let no_replace = WRITE | C::RENAME | C::RENAME_NO_REPLACE;
-    cases.add(
-        "rename/no-replace",
-        no_replace,
-        "Told not to replace, a rename fails on an existing target and otherwise works",
-        |lab| {
-            lab.put_all(&["from", "taken"])?;
-            fails(
-                "the rename",
-                lab.files.rename(lab.at("from"), lab.at("taken"), OnExisting::Fail),
-                &[Code::AlreadyExists],
-            )?;
-            lab.holds("taken", b"taken")?;
-            lab.files.rename(lab.at("from"), lab.at("free"), OnExisting::Fail)?;
-            lab.holds("free", b"from").and(lab.lacks("from"))
-        },
-    );
-    cases.add(
-        "rename/after-reading",
-        WRITE | C::RENAME,
-        "No cache hides a rename, at either end",
-        |lab| {
-            lab.put_all(&["from", "target"])?;
-            ["from", "target"].iter().try_for_each(|name| {
-                lab.files.stat(lab.at(name)).and(lab.read(name, 10)).map(drop)
-            })?;
-            lab.files.rename(lab.at("from"), lab.at("target"), OnExisting::Replace)?;
-            fails("reading the old name", lab.read("from", 1), &[Code::NotFound])?;
-            lab.holds("target", b"from").and(lab.lacks("from"))
-        },
-    );
+    let rule = "Told not to replace, a rename fails on an existing target and otherwise works";
+    cases.add("rename/no-replace", no_replace, rule, |lab| {
+        lab.put_all(&["from", "taken"])?;
+        fails(
+            "the rename",
+            lab.files.rename(lab.at("from"), lab.at("taken"), OnExisting::Fail),
+            &[Code::AlreadyExists],
+        )?;
+        lab.holds("taken", b"taken")?;
+        lab.files.rename(lab.at("from"), lab.at("free"), OnExisting::Fail)?;
+        lab.holds("free", b"from").and(lab.lacks("from"))
+    });
+    let rule = "No cache hides a rename, at either end";
+    cases.add("rename/after-reading", WRITE | C::RENAME, rule, |lab| {
+        lab.put_all(&["from", "target"])?;
+        ["from", "target"]
+            .iter()
+            .try_for_each(|name| lab.files.stat(lab.at(name)).and(lab.read(name, 10)).map(drop))?;
+        lab.files.rename(lab.at("from"), lab.at("target"), OnExisting::Replace)?;
+        fails("reading the old name", lab.read("from", 1), &[Code::NotFound])?;
+        lab.holds("target", b"from").and(lab.lacks("from"))
+    });
 }
 
 fn sparse(lab: &Lab) -> Verdict {

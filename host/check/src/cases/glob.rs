@@ -25,45 +25,36 @@ const PATTERNS: [(&str, &str, &str); 17] = [
 
 pub(super) fn add(cases: &mut Cases) {
     for (name, pattern, expected) in PATTERNS {
-        cases.add(
-            format!("glob/{name}"),
-            LIST,
-            "A glob gives each whole path that matches, once; no match is a success",
-            move |lab| {
-                lab.provide("tree/")?;
-                let found = lab
-                    .files
-                    .glob(lab.at(format!("tree/{pattern}")))?
-                    .into_iter()
-                    .map(|entry| entry.uri.to_string());
-                let expected = expected
-                    .split_whitespace()
-                    .map(|name| lab.at(format!("tree/{name}")).to_string());
-                same_names(format_args!("tree/{pattern}"), found.collect(), expected.collect())
-            },
-        );
+        let rule = "A glob gives each whole path that matches, once; no match is a success";
+        cases.add(format!("glob/{name}"), LIST, rule, move |lab| {
+            lab.provide("tree/")?;
+            let found = lab
+                .files
+                .glob(lab.at(format!("tree/{pattern}")))?
+                .into_iter()
+                .map(|entry| entry.uri.to_string());
+            let expected =
+                expected.split_whitespace().map(|name| lab.at(format!("tree/{name}")).to_string());
+            same_names(format_args!("tree/{pattern}"), found.collect(), expected.collect())
+        });
     }
-    cases.add(
-        "glob/awkward-names",
-        LIST,
-        "Every name matches *, and a set matches a wildcard itself",
-        |lab| {
-            lab.provide("names/")?;
-            let found = |pattern| {
-                lab.files
-                    .glob(lab.at(pattern))
-                    .map(|all| all.iter().map(|entry| entry.uri.to_string()).collect())
-            };
-            let whole = |names: &[&str]| {
-                names.iter().map(|name| lab.at(format!("names/{name}")).to_string()).collect()
-            };
-            same_names(
-                "names/*",
-                found("names/*")?,
-                whole(&crate::fixture::NAMES.map(|(_, name)| name)),
-            )?;
-            same_names("names/nam[*]", found("names/nam[*]")?, whole(&["nam*"]))?;
-            same_names("names/é????", found("names/é????")?, whole(&["é日本語🦀"]))
-        },
-    );
+    let rule = "Every name matches *, and a set matches a wildcard itself";
+    cases.add("glob/awkward-names", LIST, rule, |lab| {
+        lab.provide("names/")?;
+        let found = |pattern| {
+            lab.files
+                .glob(lab.at(pattern))
+                .map(|all| all.iter().map(|entry| entry.uri.to_string()).collect())
+        };
+        let whole = |names: &[&str]| {
+            names.iter().map(|name| lab.at(format!("names/{name}")).to_string()).collect()
+        };
+        same_names(
+            "names/*",
+            found("names/*")?,
+            whole(&crate::fixture::NAMES.map(|(_, name)| name)),
+        )?;
+        same_names("names/nam[*]", found("names/nam[*]")?, whole(&["nam*"]))?;
+        same_names("names/é????", found("names/é????")?, whole(&["é日本語🦀"]))
+    });
 }

@@ -43,15 +43,11 @@ pub(super) fn add(cases: &mut Cases) {
         ("copy", WRITE, |lab| Ok(lab.files.copy(lab.at("status/file"), lab.at("new"))?)),
     ];
     for (name, needs, work) in table {
-        cases.add(
-            format!("leaks/{name}"),
-            needs,
-            "What is closed leaves no descriptor, thread or mapping behind",
-            move |lab| {
-                lab.provide("status/")?;
-                does_not_leak(|| work(lab))
-            },
-        );
+        let rule = "What is closed leaves no descriptor, thread or mapping behind";
+        cases.add(format!("leaks/{name}"), needs, rule, move |lab| {
+            lab.provide("status/")?;
+            does_not_leak(|| work(lab))
+        });
     }
     let rule = "Memory does not grow by a file's size for each reader that is open on it";
     cases.add("leaks/memory-of-open-files", ANY, rule, memory_of_open_files).process = Process::Own;

@@ -123,17 +123,13 @@ pub(super) fn add(cases: &mut Cases) {
         }
         Ok(())
     });
-    cases.add(
-        "list/sink-deletes",
-        LIST | WRITE,
-        "A sink may delete the entry that it is given, and no other is then missed",
-        |lab| {
-            lab.put_all(&["d/kept/file"])?;
-            (0..50).try_for_each(|index| lab.put(format!("d/{index}"), b""))?;
-            lab.files.list_each(lab.at("d"), |entry| {
-                if entry.metadata.is_dir() { Ok(()) } else { lab.files.delete_file(entry.uri) }
-            })?;
-            lab.lists("d", &["kept/"])
-        },
-    );
+    let rule = "A sink may delete the entry that it is given, and no other is then missed";
+    cases.add("list/sink-deletes", LIST | WRITE, rule, |lab| {
+        lab.put_all(&["d/kept/file"])?;
+        (0..50).try_for_each(|index| lab.put(format!("d/{index}"), b""))?;
+        lab.files.list_each(lab.at("d"), |entry| {
+            if entry.metadata.is_dir() { Ok(()) } else { lab.files.delete_file(entry.uri) }
+        })?;
+        lab.lists("d", &["kept/"])
+    });
 }

@@ -21,113 +21,85 @@ pub(super) fn add(cases: &mut Cases) {
             ensure(manifests.iter().all(is_loaded), "the library's plugins to be in use", "another plugin has taken the name of one")
         })
     });
-    cases.add(
-        "loading/at-once",
-        ANY,
-        "Several threads may call the entry function and make instances at once",
-        |lab| {
-            together(4, |_| {
-                equal(
-                    "the capabilities of another instance",
-                    Lab::new(lab.check, lab.directory.clone())?.capabilities,
-                    lab.capabilities,
-                )
-            })
-        },
-    );
-    cases.add(
-        "loading/one-of-two-ends",
-        ANY,
-        "Destroying one instance leaves another working",
-        |lab| {
-            works(lab)?;
-            works(&lab.twin()?)?;
-            works(lab)
-        },
-    );
-    cases.add(
-        "loading/again-after-the-last",
-        ANY,
-        "An instance works after others have come and gone",
-        |lab| (0..3).try_for_each(|_| works(&lab.twin()?)),
-    );
-    cases.add(
-        "loading/reader-outlives-host",
-        ANY,
-        "An open file works after its host is dropped",
-        |lab| {
-            let twin = lab.twin()?;
-            let (uri, content) = twin.sized(4097)?;
-            let file = twin.files.open(uri)?;
-            drop(twin);
-            reads(&file, &content, 0, 5000)
-        },
-    );
-    cases.add(
-        "loading/thread-ends-after-instance",
-        ANY,
-        "A thread that used an instance may end after it",
-        |lab| together(1, |_| works(&lab.twin()?)),
-    );
+    let rule = "Several threads may call the entry function and make instances at once";
+    cases.add("loading/at-once", ANY, rule, |lab| {
+        together(4, |_| {
+            equal(
+                "the capabilities of another instance",
+                Lab::new(lab.check, lab.directory.clone())?.capabilities,
+                lab.capabilities,
+            )
+        })
+    });
+    let rule = "Destroying one instance leaves another working";
+    cases.add("loading/one-of-two-ends", ANY, rule, |lab| {
+        works(lab)?;
+        works(&lab.twin()?)?;
+        works(lab)
+    });
+    let rule = "An instance works after others have come and gone";
+    cases.add("loading/again-after-the-last", ANY, rule, |lab| {
+        (0..3).try_for_each(|_| works(&lab.twin()?))
+    });
+    let rule = "An open file works after its host is dropped";
+    cases.add("loading/reader-outlives-host", ANY, rule, |lab| {
+        let twin = lab.twin()?;
+        let (uri, content) = twin.sized(4097)?;
+        let file = twin.files.open(uri)?;
+        drop(twin);
+        reads(&file, &content, 0, 5000)
+    });
+    let rule = "A thread that used an instance may end after it";
+    cases.add("loading/thread-ends-after-instance", ANY, rule, |lab| {
+        together(1, |_| works(&lab.twin()?))
+    });
     let rule = "The process can exit once every instance is destroyed";
     cases.add("loading/exit-after-teardown", ANY, rule, works).process = Process::Exits;
     let rule = "The process can exit while an instance, a reader and a writer are still open";
     cases.add("loading/exit-with-open-files", ANY, rule, exit_with_open_files).process =
         Process::Exits;
 
-    cases.add(
-        "loading/capabilities",
-        ANY,
-        "A capability comes with those that it builds on",
-        |lab| {
-            let on_writing =
-                [C::APPEND, C::CREATE_NEW, C::REPLACE, C::FLUSH, C::RENAME, C::SET_MODIFIED]
-                    .map(|one| (one, WRITE));
-            let mut pairs = on_writing
-                .into_iter()
-                .chain([(C::RENAME_DIRECTORIES, C::RENAME), (C::RENAME_NO_REPLACE, C::RENAME)]);
-            pairs.try_for_each(|(one, base)| {
-                ensure(
-                    !lab.can(one) || lab.can(base),
-                    format_args!("{base:?} beside {one:?}"),
-                    "it is not declared",
-                )
-            })
-        },
-    );
+    let rule = "A capability comes with those that it builds on";
+    cases.add("loading/capabilities", ANY, rule, |lab| {
+        let on_writing =
+            [C::APPEND, C::CREATE_NEW, C::REPLACE, C::FLUSH, C::RENAME, C::SET_MODIFIED]
+                .map(|one| (one, WRITE));
+        let mut pairs = on_writing
+            .into_iter()
+            .chain([(C::RENAME_DIRECTORIES, C::RENAME), (C::RENAME_NO_REPLACE, C::RENAME)]);
+        pairs.try_for_each(|(one, base)| {
+            ensure(
+                !lab.can(one) || lab.can(base),
+                format_args!("{base:?} beside {one:?}"),
+                "it is not declared",
+            )
+        })
+    });
     let rule = "A plugin whose capabilities depend on the path declares VARY, and gives the same all over a tree";
     cases.add("loading/capabilities-at", ANY, rule, capabilities_at);
-    cases.add(
-        "loading/map-is-implemented",
-        C::MAP,
-        "A plugin that declares MAP maps, and does not leave it to the host",
-        |lab| {
-            [0, 4097].into_iter().try_for_each(|len| {
-                let mapped = lab.raw()?.map(&Call::new(), lab.sized(len)?.0.path());
-                equal(
-                    "the length of a mapping",
-                    mapped.map(|region| region.len()).map_err(|error| error.code()),
-                    Ok(len),
-                )
-            })
-        },
-    );
-    cases.add(
-        "loading/listing-is-declared",
-        ANY,
-        "A plugin that lists declares LIST, or the suite would skip its listings",
-        |lab| {
-            if lab.can(C::LIST) {
-                return skip("it is only for a plugin that does not declare LIST");
-            }
-            lab.provide("status/")?;
+    let rule = "A plugin that declares MAP maps, and does not leave it to the host";
+    cases.add("loading/map-is-implemented", C::MAP, rule, |lab| {
+        [0, 4097].into_iter().try_for_each(|len| {
+            let mapped = lab.raw()?.map(&Call::new(), lab.sized(len)?.0.path());
             equal(
-                "the result of a listing",
-                lab.list("status").map(drop).map_err(|error| error.code()),
-                Err(Code::Unimplemented),
+                "the length of a mapping",
+                mapped.map(|region| region.len()).map_err(|error| error.code()),
+                Ok(len),
             )
-        },
-    );
+        })
+    });
+    let rule = "A plugin that lists declares LIST, or the suite would skip its listings";
+    cases.add("loading/listing-is-declared", ANY, rule, |lab| {
+        if lab.can(C::LIST) {
+            return skip("it is only for a plugin that does not declare LIST");
+        }
+        lab.provide("status/")?;
+        equal(
+            "the result of a listing",
+            lab.list("status").map(drop).map_err(|error| error.code()),
+            Err(Code::Unimplemented),
+        )
+    });
 }
 
 fn capabilities_at(lab: &Lab) -> Verdict {

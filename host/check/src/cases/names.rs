@@ -19,21 +19,17 @@ pub(super) fn add(cases: &mut Cases) {
             lab.holds(&path, &content(&path, 20))
         });
     }
-    cases.add(
-        "names/backslash",
-        WRITE,
-        "A backslash is literal, or is refused where the storage would take it for a slash",
-        |lab| {
-            let name = "back\\slash";
-            match lab.files.stat(lab.at(name)) {
-                Err(error) if error.code() == Code::InvalidArgument => {
-                    let written = lab.files.write(lab.at(name), b"text");
-                    fails("writing it", written, &[Code::InvalidArgument]).and(lab.lacks("back"))
-                }
-                _ => round_trip(lab, name.as_bytes()),
+    let rule = "A backslash is literal, or is refused where the storage would take it for a slash";
+    cases.add("names/backslash", WRITE, rule, |lab| {
+        let name = "back\\slash";
+        match lab.files.stat(lab.at(name)) {
+            Err(error) if error.code() == Code::InvalidArgument => {
+                let written = lab.files.write(lab.at(name), b"text");
+                fails("writing it", written, &[Code::InvalidArgument]).and(lab.lacks("back"))
             }
-        },
-    );
+            _ => round_trip(lab, name.as_bytes()),
+        }
+    });
     cases.add("names/all-distinct", ANY, LITERAL, |lab| {
         lab.provide("names/")?;
         NAMES
@@ -44,38 +40,30 @@ pub(super) fn add(cases: &mut Cases) {
     });
     cases
         .add("names/long", WRITE, "A name may have 255 bytes", |lab| round_trip(lab, &[b'n'; 255]));
-    cases.add(
-        "names/not-utf-8",
-        WRITE | Capabilities::BYTE_NAMES,
-        "With BYTE_NAMES, a name is any bytes",
-        |lab| {
-            round_trip(lab, b"caf\xe9")?;
-            lab.put(b"\xfe", b"")?;
-            lab.lacks(b"\xff")
-        },
-    );
-    cases.add(
-        "names/dots-and-double-slashes",
-        ANY,
-        "A path with `.`, `..` or `//` gives the file that it resolves to, or an error",
-        |lab| {
-            lab.provide("status/")?;
-            ["status/./file", "status//file", "status/full/../file", "./status/full/.././/file"]
-                .into_iter()
-                .try_for_each(|path| match lab.read(path, 101) {
-                    Ok(bytes) => same_bytes(
-                        format_args!("reading {path:?}"),
-                        &bytes,
-                        &content("status/file", 100),
-                    ),
-                    refused => fails(
-                        format_args!("reading {path:?}"),
-                        refused,
-                        &[Code::NotFound, Code::InvalidArgument],
-                    ),
-                })
-        },
-    );
+    let rule = "With BYTE_NAMES, a name is any bytes";
+    cases.add("names/not-utf-8", WRITE | Capabilities::BYTE_NAMES, rule, |lab| {
+        round_trip(lab, b"caf\xe9")?;
+        lab.put(b"\xfe", b"")?;
+        lab.lacks(b"\xff")
+    });
+    let rule = "A path with `.`, `..` or `//` gives the file that it resolves to, or an error";
+    cases.add("names/dots-and-double-slashes", ANY, rule, |lab| {
+        lab.provide("status/")?;
+        ["status/./file", "status//file", "status/full/../file", "./status/full/.././/file"]
+            .into_iter()
+            .try_for_each(|path| match lab.read(path, 101) {
+                Ok(bytes) => same_bytes(
+                    format_args!("reading {path:?}"),
+                    &bytes,
+                    &content("status/file", 100),
+                ),
+                refused => fails(
+                    format_args!("reading {path:?}"),
+                    refused,
+                    &[Code::NotFound, Code::InvalidArgument],
+                ),
+            })
+    });
     let lookalikes = [
         ("nul", "\0.txt".to_owned()),
         ("very-long", "x".repeat(100_000)),
@@ -84,36 +72,24 @@ pub(super) fn add(cases: &mut Cases) {
         ("stray-query", "?a".into()),
     ];
     for (label, suffix) in lookalikes {
-        cases.add(
-            format!("names/{label}"),
-            ANY,
-            "A name is never cut short, and so taken for another",
-            move |lab| {
-                lab.provide("status/file")?;
-                let name = lab.at(format!("status/file{suffix}"));
-                ensure(
-                    lab.files.stat(&name).is_err()
-                        && lab.read(format!("status/file{suffix}"), 1).is_err(),
-                    "an error",
-                    "it reached \"status/file\"",
-                )
-            },
-        );
+        let rule = "A name is never cut short, and so taken for another";
+        cases.add(format!("names/{label}"), ANY, rule, move |lab| {
+            lab.provide("status/file")?;
+            let name = lab.at(format!("status/file{suffix}"));
+            ensure(
+                lab.files.stat(&name).is_err()
+                    && lab.read(format!("status/file{suffix}"), 1).is_err(),
+                "an error",
+                "it reached \"status/file\"",
+            )
+        });
     }
-    cases.add(
-        "names/directory-with-slash",
-        LIST,
-        "A directory may be named with a slash after it",
-        |lab| {
-            lab.provide("status/")?;
-            equal(
-                "whether it is a directory",
-                lab.files.stat(lab.at("status/full/"))?.is_dir(),
-                true,
-            )?;
-            lab.lists("status/full/", &["child"])
-        },
-    );
+    let rule = "A directory may be named with a slash after it";
+    cases.add("names/directory-with-slash", LIST, rule, |lab| {
+        lab.provide("status/")?;
+        equal("whether it is a directory", lab.files.stat(lab.at("status/full/"))?.is_dir(), true)?;
+        lab.lists("status/full/", &["child"])
+    });
 }
 
 /// The name works for a file and for a directory, in every operation.

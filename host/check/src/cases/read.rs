@@ -32,12 +32,8 @@ pub(super) fn add(cases: &mut Cases) {
                 .size()
                 .map_or(Ok(()), |size| equal("the open file's size", size, len as u64))
         });
-        cases.add(
-            format!("map/{len}"),
-            ANY,
-            "A mapping holds the whole file, also once others are closed",
-            move |lab| mapped(lab, len),
-        );
+        let rule = "A mapping holds the whole file, also once others are closed";
+        cases.add(format!("map/{len}"), ANY, rule, move |lab| mapped(lab, len));
     }
     for piece in [1000, 4096, 100_000] {
         on_file(cases, &format!("pieces/{piece}"), MIB + 1, FULL, move |_, file, content| {

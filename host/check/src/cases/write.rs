@@ -135,18 +135,14 @@ pub(super) fn add(cases: &mut Cases) {
             kept_permissions,
         ),
     ];
-    cases.add(
-        "write/append/beside-another-writer",
-        WRITE | C::APPEND,
-        "A file that is being written can be opened to append, and then to read",
-        |lab| {
-            lab.put("file", b"")?;
-            let first = lab.files.open_writer(lab.at("file"), Truncate)?;
-            let second = lab.files.open_writer(lab.at("file"), Append)?;
-            lab.holds("file", b"")?;
-            Ok(second.abort().and(first.commit())?)
-        },
-    );
+    let rule = "A file that is being written can be opened to append, and then to read";
+    cases.add("write/append/beside-another-writer", WRITE | C::APPEND, rule, |lab| {
+        lab.put("file", b"")?;
+        let first = lab.files.open_writer(lab.at("file"), Truncate)?;
+        let second = lab.files.open_writer(lab.at("file"), Append)?;
+        lab.holds("file", b"")?;
+        Ok(second.abort().and(first.commit())?)
+    });
     for (mode, mode_name, needs) in MODES {
         for (name, _, more, rule, body) in
             table.into_iter().filter(|(_, modes, ..)| modes.contains(&mode))

@@ -5,48 +5,41 @@ use crate::verdict::{Verdict, ensure, fails, skip};
 use plugdock::{Code, DType as T, OpRequest, ops};
 
 pub(super) fn add(cases: &mut Cases) {
-    cases.add(
-        "op/list",
-        "Each op is listed once, and is a standard one or has the prefix of its plugin",
-        |rig| {
-            rig.ops.iter().enumerate().try_for_each(|(index, (name, _))| {
-                ensure(
-                    rig.ops[..index].iter().all(|(other, _)| other != name),
-                    "each op once",
-                    format_args!("{name} comes twice"),
-                )?;
-                let is_known =
-                    name.contains('.') || ops::standard().iter().any(|op| op.name() == name);
-                ensure(
-                    is_known,
-                    "a standard op's name, or one like `plugin.Op`",
-                    format_args!("it lists {name:?}"),
-                )
-            })
-        },
-    );
-    cases.add(
-        "op/undeclared",
-        "Preparing an op or a type that is not declared is Unimplemented",
-        |rig| {
-            fails(
-                "an unknown op",
-                rig.device.prepare(&OpRequest::new("nobody.Nothing", [T::F32])),
-                &[Code::Unimplemented],
+    let rule = "Each op is listed once, and is a standard one or has the prefix of its plugin";
+    cases.add("op/list", rule, |rig| {
+        rig.ops.iter().enumerate().try_for_each(|(index, (name, _))| {
+            ensure(
+                rig.ops[..index].iter().all(|(other, _)| other != name),
+                "each op once",
+                format_args!("{name} comes twice"),
             )?;
-            for op in ops::standard() {
-                for dtype in op.dtypes().filter(|dtype| !rig.declared(op.name()).contains(dtype)) {
-                    let request = &rig.source(dtype, 0).samples(op.name())[0].request;
-                    fails(
-                        format_args!("preparing {} for {dtype}", op.name()),
-                        rig.device.prepare(request),
-                        &[Code::Unimplemented],
-                    )?;
-                }
+            let is_known = name.contains('.') || ops::standard().iter().any(|op| op.name() == name);
+            ensure(
+                is_known,
+                "a standard op's name, or one like `plugin.Op`",
+                format_args!("it lists {name:?}"),
+            )
+        })
+    });
+    let rule = "Preparing an op or a type that is not declared is Unimplemented";
+    cases.add("op/undeclared", rule, |rig| {
+        fails(
+            "an unknown op",
+            rig.device.prepare(&OpRequest::new("nobody.Nothing", [T::F32])),
+            &[Code::Unimplemented],
+        )?;
+        for op in ops::standard() {
+            for dtype in op.dtypes().filter(|dtype| !rig.declared(op.name()).contains(dtype)) {
+                let request = &rig.source(dtype, 0).samples(op.name())[0].request;
+                fails(
+                    format_args!("preparing {} for {dtype}", op.name()),
+                    rig.device.prepare(request),
+                    &[Code::Unimplemented],
+                )?;
             }
-            Ok(())
-        },
-    );
+        }
+        Ok(())
+    });
     for op in ops::standard() {
         let rule = "The op gives what the reference does, for each declared type, and leaves its inputs alone";
         cases.add(format!("op/{}", op.name()), rule, |rig| agrees(rig, op.name()));

@@ -106,43 +106,34 @@ pub(super) fn add(cases: &mut Cases) {
             Code::InvalidArgument,
         )
     });
-    cases.add(
-        "errors/no-room",
-        "A tensor that does not fit is ResourceExhausted, and the device goes on working",
-        |rig| {
-            for len in [1 << 50, isize::MAX as usize] {
-                let tensor =
-                    rig.device.interface().allocate(&Call::new(), TensorSpec::new(T::U8, &[len]));
-                fails(
-                    format_args!("allocating {len} bytes"),
-                    tensor.and_then(|_| rig.device.wait()),
-                    &[Code::ResourceExhausted],
-                )?;
-            }
-            rig.works()
-        },
-    );
-    cases.add(
-        "errors/no-room-for-a-result",
-        "A result that does not fit is ResourceExhausted, and the device goes on working",
-        |rig| {
-            // With a depth of 0, the inputs take no room at all.
-            let huge = |op| -> Verdict<_> {
-                let dtype = rig.first_declared(op, T::ALL)?;
-                Ok(match op {
-                    "Expand" => {
-                        Sample::new(op, [Array::of(dtype, &[], &[1.0])]).with("shape", [1 << 50])
-                    }
-                    _ => Sample::new(
-                        op,
-                        [
-                            Array::of(dtype, &[1 << 25, 0], &[]),
-                            Array::of(dtype, &[0, 1 << 25], &[]),
-                        ],
-                    ),
-                })
-            };
-            refuses(rig, &huge("MatMul").or_else(|_| huge("Expand"))?, Code::ResourceExhausted)
-        },
-    );
+    let rule = "A tensor that does not fit is ResourceExhausted, and the device goes on working";
+    cases.add("errors/no-room", rule, |rig| {
+        for len in [1 << 50, isize::MAX as usize] {
+            let tensor =
+                rig.device.interface().allocate(&Call::new(), TensorSpec::new(T::U8, &[len]));
+            fails(
+                format_args!("allocating {len} bytes"),
+                tensor.and_then(|_| rig.device.wait()),
+                &[Code::ResourceExhausted],
+            )?;
+        }
+        rig.works()
+    });
+    let rule = "A result that does not fit is ResourceExhausted, and the device goes on working";
+    cases.add("errors/no-room-for-a-result", rule, |rig| {
+        // With a depth of 0, the inputs take no room at all.
+        let huge = |op| -> Verdict<_> {
+            let dtype = rig.first_declared(op, T::ALL)?;
+            Ok(match op {
+                "Expand" => {
+                    Sample::new(op, [Array::of(dtype, &[], &[1.0])]).with("shape", [1 << 50])
+                }
+                _ => Sample::new(
+                    op,
+                    [Array::of(dtype, &[1 << 25, 0], &[]), Array::of(dtype, &[0, 1 << 25], &[])],
+                ),
+            })
+        };
+        refuses(rig, &huge("MatMul").or_else(|_| huge("Expand"))?, Code::ResourceExhausted)
+    });
 }

@@ -27,47 +27,42 @@ fn returns_to_baseline(rig: &Rig, what: &str, work: impl Fn() -> Verdict) -> Ver
 }
 
 pub(super) fn add(cases: &mut Cases) {
-    cases.add(
-        "memory/counted",
-        "A tensor counts for at least its bytes until it is released, and the peak remembers it",
-        |rig| {
-            returns_to_baseline(rig, "a tensor is released", || {
-                let (before, _tensor) = (
-                    stats(rig)?.in_use,
-                    rig.device.upload(TensorSpec::new(T::F32, &[MIB / 4]), &vec![1; MIB])?,
-                );
-                let grown = stats(rig)?.in_use.saturating_sub(before);
-                ensure(
-                    grown >= MIB as u64,
-                    format_args!("a tensor to add {MIB} bytes or more"),
-                    format_args!("it added {grown}"),
-                )
-            })?;
-            let MemoryStats { peak, limit, .. } = stats(rig)?;
+    let rule =
+        "A tensor counts for at least its bytes until it is released, and the peak remembers it";
+    cases.add("memory/counted", rule, |rig| {
+        returns_to_baseline(rig, "a tensor is released", || {
+            let (before, _tensor) = (
+                stats(rig)?.in_use,
+                rig.device.upload(TensorSpec::new(T::F32, &[MIB / 4]), &vec![1; MIB])?,
+            );
+            let grown = stats(rig)?.in_use.saturating_sub(before);
             ensure(
-                (MIB as u64..=limit.unwrap_or(u64::MAX)).contains(&peak),
-                format_args!("a peak from {MIB} up to the limit"),
-                format_args!("it is {peak}"),
+                grown >= MIB as u64,
+                format_args!("a tensor to add {MIB} bytes or more"),
+                format_args!("it added {grown}"),
             )
-        },
-    );
-    cases.add(
-        "memory/after-ops",
-        "Once its inputs and results are released, an op has left no memory in use",
-        |rig| {
-            stats(rig)?;
-            ops::standard().iter().try_for_each(|op| {
-                let samples = rig
-                    .declared(op.name())
-                    .iter()
-                    .take(3)
-                    .flat_map(|dtype| rig.source(*dtype, 0).samples(op.name()));
-                returns_to_baseline(rig, op.name(), || {
-                    samples.clone().try_for_each(|sample| Ok(rig.run(&sample).map(drop)?))
-                })
+        })?;
+        let MemoryStats { peak, limit, .. } = stats(rig)?;
+        ensure(
+            (MIB as u64..=limit.unwrap_or(u64::MAX)).contains(&peak),
+            format_args!("a peak from {MIB} up to the limit"),
+            format_args!("it is {peak}"),
+        )
+    });
+    let rule = "Once its inputs and results are released, an op has left no memory in use";
+    cases.add("memory/after-ops", rule, |rig| {
+        stats(rig)?;
+        ops::standard().iter().try_for_each(|op| {
+            let samples = rig
+                .declared(op.name())
+                .iter()
+                .take(3)
+                .flat_map(|dtype| rig.source(*dtype, 0).samples(op.name()));
+            returns_to_baseline(rig, op.name(), || {
+                samples.clone().try_for_each(|sample| Ok(rig.run(&sample).map(drop)?))
             })
-        },
-    );
+        })
+    });
     cases.add("memory/after-errors", "An op that fails leaves no memory in use", |rig| {
         let data = rig.source(rig.first_declared("Gather", T::ALL)?, 0).any(&[5, 300]);
         returns_to_baseline(rig, "a failed Gather", || {
@@ -84,11 +79,8 @@ pub(super) fn add(cases: &mut Cases) {
     });
     let rule = "The process does not grow with the tensors that have been released";
     cases.add("memory/of-the-process", rule, of_the_process).process = Process::Own;
-    cases.add(
-        "memory/instances",
-        "A destroyed instance leaves no descriptor, thread or mapping behind",
-        |rig| does_not_leak(|| rig.twin()?.works()),
-    );
+    let rule = "A destroyed instance leaves no descriptor, thread or mapping behind";
+    cases.add("memory/instances", rule, |rig| does_not_leak(|| rig.twin()?.works()));
 }
 
 fn of_the_process(rig: &Rig) -> Verdict {

@@ -90,9 +90,26 @@ macro_rules! require {
 
 filesystem_entries!(require);
 
+/// Entries that are the method of the same name on their path's location.
+macro_rules! at_path {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $answer:ty;)*) => {$(
+        fn $name(&self, call: &Call, path: Path $(, $argument: $type)*) -> Result<$answer> {
+            self.at(call, path, |path| path.$name($($argument),*))
+        }
+    )*};
+}
+
 impl EveryEntry for Front {
-    fn stat(&self, call: &Call, path: Path) -> Result<Metadata> {
-        self.at(call, path, |path| path.stat())
+    at_path! {
+        fn stat() -> Metadata;
+        fn open_writer(options: WriteOptions) -> Box<dyn Writer>;
+        fn delete_file() -> ();
+        fn create_dir(permissions: Option<u32>) -> ();
+        fn delete_dir() -> ();
+        fn stat_link() -> Metadata;
+        fn read_link() -> Vec<u8>;
+        fn set_metadata(metadata: &Metadata) -> ();
+        fn sync_dir() -> ();
     }
 
     fn open(&self, call: &Call, path: Path) -> Result<Box<dyn Reader>> {
@@ -105,49 +122,12 @@ impl EveryEntry for Front {
         self.at(call, path, |path| path.list(entries).into_result())
     }
 
-    fn open_writer(
-        &self,
-        call: &Call,
-        path: Path,
-        options: WriteOptions,
-    ) -> Result<Box<dyn Writer>> {
-        self.at(call, path, |path| path.open_writer(options))
-    }
-
-    fn delete_file(&self, call: &Call, path: Path) -> Result<()> {
-        self.at(call, path, |path| path.delete_file())
-    }
-
-    fn create_dir(&self, call: &Call, path: Path, permissions: Option<u32>) -> Result<()> {
-        self.at(call, path, |path| path.create_dir(permissions))
-    }
-
-    fn delete_dir(&self, call: &Call, path: Path) -> Result<()> {
-        self.at(call, path, |path| path.delete_dir())
-    }
-
     fn rename(&self, call: &Call, from: Path, to: Path, existing: OnExisting) -> Result<()> {
         self.between(call, from, to, |source, target| source.rename(target, existing))
     }
 
-    fn stat_link(&self, call: &Call, path: Path) -> Result<Metadata> {
-        self.at(call, path, |path| path.stat_link())
-    }
-
-    fn read_link(&self, call: &Call, path: Path) -> Result<Vec<u8>> {
-        self.at(call, path, |path| path.read_link())
-    }
-
     fn create_link(&self, call: &Call, path: Path, target: Path) -> Result<()> {
         self.at(call, path, |path| path.create_link(target.as_bytes()))
-    }
-
-    fn set_metadata(&self, call: &Call, path: Path, metadata: &Metadata) -> Result<()> {
-        self.at(call, path, |path| path.set_metadata(metadata))
-    }
-
-    fn sync_dir(&self, call: &Call, path: Path) -> Result<()> {
-        self.at(call, path, |path| path.sync_dir())
     }
 
     fn map(&self, call: &Call, path: Path) -> Result<Region> {

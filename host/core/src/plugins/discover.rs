@@ -1,7 +1,7 @@
 //! Looking for libraries.
 
-use crate::{Error};
 use super::{Library, SkippedFile, refusal};
+use crate::Error;
 use crate::{Code, Result};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

@@ -9,6 +9,7 @@ mod registry;
 mod table_rules;
 mod terms;
 
+pub use discover::SkippedFile;
 pub(crate) use discover::discover;
 pub use discover::search_path;
 pub use elf::symbols;
@@ -17,7 +18,6 @@ pub(crate) use library::Library;
 pub use manifest::{Manifest, OptionInfo, OptionType, TableVersion};
 pub(crate) use manifest_rules::{DEVICE_TYPE_RULE, is_device_type, is_identifier, is_scheme};
 pub use registry::{Build, Origin, PluginInfo};
-pub use discover::{SkippedFile};
 pub(crate) use registry::{Plugin, Registry};
 
 pub(crate) use terms::{Role, refusal, shown};

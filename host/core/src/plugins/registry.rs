@@ -1,7 +1,7 @@
 //! The registered plugins, and who wins when two want the same name or scheme.
 
-use super::discover::{SkippedFile};
 use super::discover::Found;
+use super::discover::SkippedFile;
 use super::{Format, Library, Manifest, Role, refusal, shown};
 use crate::options::Settings;
 use crate::suggest::suggest;

@@ -1,11 +1,11 @@
 //! Which vendor a bucket is with.
 
-use crate::{identity};
-use crate::net::{Transport};
 use super::{Bucket, Store, azure, google, s3};
+use crate::identity;
+use crate::net::Transport;
 use crate::settings::{Settings, Vendor};
-use plugdock_sdk::{Result};
-use std::sync::{Arc};
+use plugdock_sdk::Result;
+use std::sync::Arc;
 
 /// The endpoint and the credentials, which all of an instance's buckets share.
 #[derive(Clone)]

@@ -12,14 +12,14 @@ use plugdock_sdk::{DType, OpRequest, Result, Tensor};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(super) const OPS: Ops = &[
-    ("Add", |request| widened(request, add)),
-    ("Sub", |request| widened(request, sub)),
-    ("Mul", |request| widened(request, mul)),
-    ("Div", |request| widened(request, div)),
-    ("Pow", |request| widened(request, pow)),
-    ("Less", |request| widened(request, less)),
-    ("Greater", |request| widened(request, greater)),
-    ("Equal", |request| widened(request, equal)),
+    ("Add", widened!(|request| with_type!(T = request.dtypes()[0], signless, combining(T::plus)))),
+    ("Sub", widened!(|request| with_type!(T = request.dtypes()[0], signless, combining(T::minus)))),
+    ("Mul", widened!(|request| with_type!(T = request.dtypes()[0], signless, combining(T::times)))),
+    ("Div", widened!(div)),
+    ("Pow", widened!(pow)),
+    ("Less", widened!(|request| ordering(request.dtypes()[0], [0, 1]))),
+    ("Greater", widened!(|request| ordering(request.dtypes()[0], [1, 0]))),
+    ("Equal", widened!(equal)),
 ];
 
 /// Fills a run of the output. Each input has as many elements, or just one.
@@ -103,18 +103,6 @@ fn combining<T: Pod + Sync, Out: Pod + Send>(
     })
 }
 
-fn add(request: &OpRequest) -> Result<Kernel> {
-    with_type!(T = request.dtypes()[0], signless, combining(T::plus))
-}
-
-fn sub(request: &OpRequest) -> Result<Kernel> {
-    with_type!(T = request.dtypes()[0], signless, combining(T::minus))
-}
-
-fn mul(request: &OpRequest) -> Result<Kernel> {
-    with_type!(T = request.dtypes()[0], signless, combining(T::times))
-}
-
 fn div(request: &OpRequest) -> Result<Kernel> {
     let is_integer = !request.dtypes()[0].is_float() && request.dtypes()[0] != DType::COMPLEX64;
     with_type!(T = request.dtypes()[0], arithmetic, {
@@ -135,14 +123,6 @@ fn ordering(dtype: DType, [lesser, greater]: [usize; 2]) -> Result<Kernel> {
             })
         })
     })
-}
-
-fn less(request: &OpRequest) -> Result<Kernel> {
-    ordering(request.dtypes()[0], [0, 1])
-}
-
-fn greater(request: &OpRequest) -> Result<Kernel> {
-    ordering(request.dtypes()[0], [1, 0])
 }
 
 fn equal(request: &OpRequest) -> Result<Kernel> {

@@ -64,7 +64,7 @@ fn wide(dtype: DType) -> DType {
 }
 
 /// Computes in `f32` whatever is of a half type, and rounds only the outputs.
-pub(super) fn widened(request: &OpRequest, prepare: Prepare) -> Result<Kernel> {
+pub(super) fn widen(request: &OpRequest, prepare: Prepare) -> Result<Kernel> {
     let dtypes: Vec<_> = request.dtypes().iter().copied().map(wide).collect();
     if dtypes == request.dtypes() {
         return prepare(request);
@@ -94,3 +94,11 @@ pub(super) fn widened(request: &OpRequest, prepare: Prepare) -> Result<Kernel> {
         })
     }))
 }
+
+/// The same, as an entry of a list of ops.
+macro_rules! widened {
+    ($prepare:expr) => {
+        |request| super::cast::widen(request, $prepare)
+    };
+}
+pub(super) use widened;

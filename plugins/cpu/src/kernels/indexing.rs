@@ -1,6 +1,6 @@
 //! Ops that are told by a tensor which elements to take or to set.
 
-use super::cast::{converted, widened};
+use super::cast::{converted, widen};
 use super::{Kernel, Ops, axis_index, giving};
 use crate::element::with_type;
 use crate::machine::{LIGHT, whole_rows};
@@ -62,7 +62,7 @@ fn scatter(request: &OpRequest) -> Result<Kernel> {
     match (request.string("reduction")?, request.dtypes()[0]) {
         ("none", dtype) => with_type!(T = dtype, bits, scattering(|_, update: T| update)),
         ("add", DType::BOOL) => scattering(either),
-        ("add", _) => widened(request, |request| {
+        ("add", _) => widen(request, |request| {
             with_type!(T = request.dtypes()[0], signless, scattering(T::plus))
         }),
         (other, _) => Err(Code::Unimplemented.because(format!("it has no reduction {other:?}"))),

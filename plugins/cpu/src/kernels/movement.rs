@@ -10,11 +10,11 @@ use plugdock_sdk::layout::{Axes, View};
 use plugdock_sdk::{Attribute, DType, OpRequest, Result, Tensor, TensorSpec};
 
 pub(super) const OPS: Ops = &[
-    ("Reshape", reshape),
+    ("Reshape", |_| giving(|run, inputs, spec| run.machine.memory.view(spec, &inputs[0]))),
     ("Transpose", transpose),
     ("Concat", concat),
     ("Slice", slice),
-    ("Expand", expand),
+    ("Expand", |_| giving(|run, inputs, spec| expanded(run, &inputs[0], spec.shape))),
     ("ConstantOfShape", constant),
 ];
 
@@ -103,14 +103,6 @@ pub(super) fn permuted(
 
 pub(super) fn expanded(run: Run, input: &Tensor, shape: &[usize]) -> Result<Tensor> {
     strided(run, input, View::dense(input.shape()).expanded(shape))
-}
-
-fn reshape(_: &OpRequest) -> Result<Kernel> {
-    giving(|run, inputs, spec| run.machine.memory.view(spec, &inputs[0]))
-}
-
-fn expand(_: &OpRequest) -> Result<Kernel> {
-    giving(|run, inputs, spec| expanded(run, &inputs[0], spec.shape))
 }
 
 fn transpose(request: &OpRequest) -> Result<Kernel> {

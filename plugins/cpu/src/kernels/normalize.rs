@@ -11,10 +11,10 @@ use crate::number::{Float, greater};
 use plugdock_sdk::{Code, DType, OpRequest, Result, Tensor, TensorSpec};
 
 pub(super) const OPS: Ops = &[
-    ("Softmax", |request| widened(request, softmax)),
-    ("LogSoftmax", |request| widened(request, log_softmax)),
-    ("LayerNormalization", |request| widened(request, layer)),
-    ("SoftmaxCrossEntropyLoss", |request| widened(request, cross_entropy)),
+    ("Softmax", widened!(|request| softmax_kernel(request, false))),
+    ("LogSoftmax", widened!(|request| softmax_kernel(request, true))),
+    ("LayerNormalization", widened!(layer)),
+    ("SoftmaxCrossEntropyLoss", widened!(cross_entropy)),
 ];
 
 /// Blocks are summed in their own type, which is quick, and those sums in double precision.
@@ -98,14 +98,6 @@ fn softmax_kernel(request: &OpRequest, is_log: bool) -> Result<Kernel> {
             softmax_along::<T>(run, &inputs[0], axis_index(axis, spec.shape), is_log)
         })
     })
-}
-
-fn softmax(request: &OpRequest) -> Result<Kernel> {
-    softmax_kernel(request, false)
-}
-
-fn log_softmax(request: &OpRequest) -> Result<Kernel> {
-    softmax_kernel(request, true)
 }
 
 fn layer(request: &OpRequest) -> Result<Kernel> {

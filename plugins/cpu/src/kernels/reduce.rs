@@ -11,11 +11,11 @@ use num_complex::{Complex32, Complex64};
 use plugdock_sdk::{DType, OpRequest, Result};
 
 pub(super) const OPS: Ops = &[
-    ("ReduceSum", |request| widened(request, sum)),
-    ("ReduceMean", |request| widened(request, mean)),
-    ("ReduceMin", |request| widened(request, min)),
-    ("ReduceMax", |request| widened(request, max)),
-    ("ArgMax", |request| widened(request, argmax)),
+    ("ReduceSum", widened!(|request| summing(request, Sum { is_mean: false }))),
+    ("ReduceMean", widened!(|request| summing(request, Sum { is_mean: true }))),
+    ("ReduceMin", widened!(|request| extreme::<false>(request.dtypes()[0], axes_of(request)?))),
+    ("ReduceMax", widened!(|request| extreme::<true>(request.dtypes()[0], axes_of(request)?))),
+    ("ArgMax", widened!(argmax)),
 ];
 
 fn folding<T: Pod + Sync, F: Fold<T>>(fold: F, axes: Option<Vec<i64>>) -> Result<Kernel> {
@@ -229,24 +229,8 @@ fn summing(request: &OpRequest, sum: Sum) -> Result<Kernel> {
     with_type!(T = request.dtypes()[0], summable, folding::<T, _>(sum, axes))
 }
 
-fn sum(request: &OpRequest) -> Result<Kernel> {
-    summing(request, Sum { is_mean: false })
-}
-
-fn mean(request: &OpRequest) -> Result<Kernel> {
-    summing(request, Sum { is_mean: true })
-}
-
 fn extreme<const GREATEST: bool>(dtype: DType, axes: Option<Vec<i64>>) -> Result<Kernel> {
     with_type!(T = dtype, ordered, folding::<T, _>(Extreme::<GREATEST>, axes))
-}
-
-fn min(request: &OpRequest) -> Result<Kernel> {
-    extreme::<false>(request.dtypes()[0], axes_of(request)?)
-}
-
-fn max(request: &OpRequest) -> Result<Kernel> {
-    extreme::<true>(request.dtypes()[0], axes_of(request)?)
 }
 
 fn argmax(request: &OpRequest) -> Result<Kernel> {

@@ -11,20 +11,34 @@ use num_complex::Complex32;
 use plugdock_sdk::{DType, OpRequest, Result};
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
+/// A kernel, given its types, the size of its tasks, and its function of `x`, a `T`.
+macro_rules! unary {
+    ($request:ident, $group:ident, $task:ident, |$x:ident: $T:ident| $body:expr) => {
+        with_type!(
+            $T = $request.dtypes()[0],
+            $group,
+            mapping::<$task, _, _>(
+                #[inline(always)]
+                move |$x: $T| $body
+            )
+        )
+    };
+}
+
 pub(super) const OPS: Ops = &[
-    ("Neg", |request| widened(request, neg)),
-    ("Abs", |request| widened(request, abs)),
+    ("Neg", widened!(|request| unary!(request, arithmetic, LIGHT, |x: T| x.negated()))),
+    ("Abs", widened!(abs)),
     ("Conj", conj),
-    ("Exp", |request| widened(request, exp)),
-    ("Log", |request| widened(request, log)),
-    ("Sqrt", |request| widened(request, sqrt)),
-    ("Tanh", |request| widened(request, tanh)),
-    ("Erf", |request| widened(request, erf)),
-    ("Relu", |request| widened(request, relu)),
-    ("Sigmoid", |request| widened(request, sigmoid)),
-    ("Gelu", |request| widened(request, gelu)),
-    ("IsNaN", |request| widened(request, is_nan)),
-    ("IsInf", |request| widened(request, is_inf)),
+    ("Exp", widened!(|request| unary!(request, floats, HEAVY, |x: T| Float::exp(x)))),
+    ("Log", widened!(|request| unary!(request, floats, HEAVY, |x: T| Float::log(x)))),
+    ("Sqrt", widened!(|request| unary!(request, floats, LIGHT, |x: T| Float::sqrt(x)))),
+    ("Tanh", widened!(|request| unary!(request, floats, HEAVY, |x: T| Float::tanh(x)))),
+    ("Erf", widened!(|request| unary!(request, floats, HEAVY, |x: T| Float::erf(x)))),
+    ("Relu", widened!(relu)),
+    ("Sigmoid", widened!(|request| unary!(request, floats, HEAVY, |x: T| logistic(x)))),
+    ("Gelu", widened!(gelu)),
+    ("IsNaN", widened!(|request| unary!(request, floats, LIGHT, |x: T| Bool::new(x.is_nan())))),
+    ("IsInf", widened!(is_inf)),
 ];
 
 fn mapping<const TASK: usize, In: Pod + Sync, Out: Pod + Send>(
@@ -45,24 +59,6 @@ fn mapping<const TASK: usize, In: Pod + Sync, Out: Pod + Send>(
             Ok(())
         })
     })
-}
-
-/// Each entry is a kernel, its types, the size of its tasks, and its function of `x`, a `T`.
-macro_rules! unary {
-    ($request:ident, $group:ident, $task:ident, |$x:ident: $T:ident| $body:expr) => {
-        with_type!(
-            $T = $request.dtypes()[0],
-            $group,
-            mapping::<$task, _, _>(
-                #[inline(always)]
-                move |$x: $T| $body
-            )
-        )
-    };
-}
-
-fn neg(request: &OpRequest) -> Result<Kernel> {
-    unary!(request, arithmetic, LIGHT, |x: T| x.negated())
 }
 
 fn abs(request: &OpRequest) -> Result<Kernel> {
@@ -87,35 +83,11 @@ fn relu(request: &OpRequest) -> Result<Kernel> {
     unary!(request, numbers, LIGHT, |x: T| crate::number::greater(T::ZERO, x))
 }
 
-fn sqrt(request: &OpRequest) -> Result<Kernel> {
-    unary!(request, floats, LIGHT, |x: T| Float::sqrt(x))
-}
-
-fn exp(request: &OpRequest) -> Result<Kernel> {
-    unary!(request, floats, HEAVY, |x: T| Float::exp(x))
-}
-
-fn log(request: &OpRequest) -> Result<Kernel> {
-    unary!(request, floats, HEAVY, |x: T| Float::log(x))
-}
-
-fn tanh(request: &OpRequest) -> Result<Kernel> {
-    unary!(request, floats, HEAVY, |x: T| Float::tanh(x))
-}
-
-fn erf(request: &OpRequest) -> Result<Kernel> {
-    unary!(request, floats, HEAVY, |x: T| Float::erf(x))
-}
-
 /// The exponent is never positive, so nothing overflows.
 #[inline(always)]
 fn logistic<T: Float>(x: T) -> T {
     let small = (-x.abs()).exp();
     (if x < T::ZERO { small } else { T::ONE }) / (T::ONE + small)
-}
-
-fn sigmoid(request: &OpRequest) -> Result<Kernel> {
-    unary!(request, floats, HEAVY, |x: T| logistic(x))
 }
 
 /// Both forms avoid 1 + erf and 1 + tanh, which cancel for a negative x.
@@ -129,10 +101,6 @@ fn gelu(request: &OpRequest) -> Result<Kernel> {
             * x
             * Float::erfc(x * T::from_f64(-FRAC_1_SQRT_2))),
     }
-}
-
-fn is_nan(request: &OpRequest) -> Result<Kernel> {
-    unary!(request, floats, LIGHT, |x: T| Bool::new(x.is_nan()))
 }
 
 fn is_inf(request: &OpRequest) -> Result<Kernel> {

@@ -12,11 +12,11 @@ pub(super) const OPS: Ops = &[
     ("Add", |_| arithmetic(Arithmetic::Add)),
     ("Sub", |_| arithmetic(Arithmetic::Subtract)),
     ("Mul", |_| arithmetic(Arithmetic::Multiply)),
-    ("Div", div),
+    ("Div", |_| giving(|run, inputs, spec| run.divide([&inputs[0], &inputs[1]], spec))),
     ("Pow", pow),
-    ("Less", less),
-    ("Greater", greater),
-    ("Equal", equal),
+    ("Less", |_| comparing(Comparison::Less, [0, 1])),
+    ("Greater", |_| comparing(Comparison::Less, [1, 0])),
+    ("Equal", |_| comparing(Comparison::Equal, [0, 1])),
     ("Neg", |_| sign(Sign::Negate)),
     ("Abs", |_| sign(Sign::Absolute)),
     ("Relu", |_| sign(Sign::Rectify)),
@@ -28,7 +28,7 @@ pub(super) const OPS: Ops = &[
     ("Erf", |_| function(Function::Erf)),
     ("Sigmoid", |_| function(Function::Sigmoid)),
     ("Gelu", gelu),
-    ("IsNaN", is_nan),
+    ("IsNaN", |_| classifying(IS_NAN)),
     ("IsInf", is_inf),
     ("Where", choose),
 ];
@@ -144,10 +144,6 @@ fn arithmetic(function: Arithmetic) -> Result<Kernel> {
     giving(move |run, inputs, spec| run.arithmetic(function, [&inputs[0], &inputs[1]], spec))
 }
 
-fn div(_: &OpRequest) -> Result<Kernel> {
-    giving(|run, inputs, spec| run.divide([&inputs[0], &inputs[1]], spec))
-}
-
 /// Mixed types meet in 64 bits.
 fn pow(_: &OpRequest) -> Result<Kernel> {
     giving(|run, inputs, spec| {
@@ -171,18 +167,6 @@ fn comparing(comparison: Comparison, order: [usize; 2]) -> Result<Kernel> {
         let entry = Entry(Module::Binary, "compare", type_name(inputs[0].dtype));
         run.map(entry, comparison as usize, &order.map(|which| &inputs[which]), spec)
     })
-}
-
-fn less(_: &OpRequest) -> Result<Kernel> {
-    comparing(Comparison::Less, [0, 1])
-}
-
-fn greater(_: &OpRequest) -> Result<Kernel> {
-    comparing(Comparison::Less, [1, 0])
-}
-
-fn equal(_: &OpRequest) -> Result<Kernel> {
-    comparing(Comparison::Equal, [0, 1])
 }
 
 fn choose(_: &OpRequest) -> Result<Kernel> {
@@ -224,10 +208,6 @@ fn gelu(request: &OpRequest) -> Result<Kernel> {
 
 fn classifying(wanted: usize) -> Result<Kernel> {
     giving(move |run, inputs, spec| unary(run, "classify", wanted, &inputs[0], spec))
-}
-
-fn is_nan(_: &OpRequest) -> Result<Kernel> {
-    classifying(IS_NAN)
 }
 
 fn is_inf(request: &OpRequest) -> Result<Kernel> {

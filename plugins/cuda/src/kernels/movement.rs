@@ -9,11 +9,11 @@ use plugdock_sdk::layout::{Axes, Axis, View};
 use plugdock_sdk::{Attribute, DType, OpRequest, Result};
 
 pub(super) const OPS: Ops = &[
-    ("Reshape", reshape),
+    ("Reshape", |_| giving(|_, inputs, spec| Ok(inputs[0].reshaped(spec.shape)))),
     ("Transpose", transpose),
     ("Concat", concat),
     ("Slice", slice),
-    ("Expand", expand),
+    ("Expand", |_| giving(|run, inputs, spec| run.expanded(&inputs[0], spec.shape))),
     ("ConstantOfShape", constant),
 ];
 
@@ -137,14 +137,6 @@ impl Run<'_> {
     pub(super) fn duplicated(&mut self, input: &Array, shape: &[usize]) -> Result<Array> {
         self.picked(input, View::dense(&input.shape).expanded(shape))
     }
-}
-
-fn reshape(_: &OpRequest) -> Result<Kernel> {
-    giving(|_, inputs, spec| Ok(inputs[0].reshaped(spec.shape)))
-}
-
-fn expand(_: &OpRequest) -> Result<Kernel> {
-    giving(|run, inputs, spec| run.expanded(&inputs[0], spec.shape))
 }
 
 fn transpose(request: &OpRequest) -> Result<Kernel> {

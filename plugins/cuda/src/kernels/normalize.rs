@@ -12,8 +12,8 @@ use plugdock_sdk::{OpRequest, Result, TensorSpec};
 use smallvec::smallvec;
 
 pub(super) const OPS: Ops = &[
-    ("Softmax", softmax),
-    ("LogSoftmax", log_softmax),
+    ("Softmax", |request| softmax_kernel(request, false)),
+    ("LogSoftmax", |request| softmax_kernel(request, true)),
     ("LayerNormalization", layer),
     ("SoftmaxCrossEntropyLoss", cross_entropy),
 ];
@@ -70,14 +70,6 @@ fn softmax_kernel(request: &OpRequest, is_log: bool) -> Result<Kernel> {
     giving(move |run, inputs, spec| {
         softmax_along(run, &inputs[0], axis_index(axis, spec.shape), is_log)
     })
-}
-
-fn softmax(request: &OpRequest) -> Result<Kernel> {
-    softmax_kernel(request, false)
-}
-
-fn log_softmax(request: &OpRequest) -> Result<Kernel> {
-    softmax_kernel(request, true)
 }
 
 fn layer(request: &OpRequest) -> Result<Kernel> {

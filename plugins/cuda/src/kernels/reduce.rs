@@ -9,10 +9,10 @@ use bytemuck::{Pod, Zeroable};
 use plugdock_sdk::{DType, OpRequest, Result, TensorSpec};
 
 pub(super) const OPS: Ops = &[
-    ("ReduceSum", sum),
-    ("ReduceMean", mean),
-    ("ReduceMin", min),
-    ("ReduceMax", max),
+    ("ReduceSum", |request| reducing(request, SUM)),
+    ("ReduceMean", |request| reducing(request, MEAN)),
+    ("ReduceMin", |request| reducing(request, Fold("extreme", true))),
+    ("ReduceMax", |request| reducing(request, Fold("extreme", false))),
     ("ArgMax", argmax),
 ];
 
@@ -100,22 +100,6 @@ fn reducing(request: &OpRequest, fold: Fold) -> Result<Kernel> {
         let rows = run.permuted(input, all.filter(|axis| !is_folded(axis)).chain(folded))?;
         run.folded(fold, &rows, Lines::along(&rows.shape, shape.len() - count..shape.len()), spec)
     })
-}
-
-fn sum(request: &OpRequest) -> Result<Kernel> {
-    reducing(request, SUM)
-}
-
-fn mean(request: &OpRequest) -> Result<Kernel> {
-    reducing(request, MEAN)
-}
-
-fn min(request: &OpRequest) -> Result<Kernel> {
-    reducing(request, Fold("extreme", true))
-}
-
-fn max(request: &OpRequest) -> Result<Kernel> {
-    reducing(request, Fold("extreme", false))
 }
 
 fn argmax(request: &OpRequest) -> Result<Kernel> {
