@@ -33,7 +33,9 @@ fn on_files(request: FileCall, lie: &mut String) -> Option<Outcome> {
     let described = |metadata| FileAnswer { metadata: Some(metadata), ..FileAnswer::default() };
     let filled = |filled| FileAnswer { filled, ..FileAnswer::default() };
     Some(Outcome::File(match (request.verb(), lie.as_str()) {
-        (Verb::Start, _) => FileAnswer { number: u64::MAX, ..FileAnswer::default() },
+        (Verb::Start | Verb::CapabilitiesAt, _) => {
+            FileAnswer { number: u64::MAX, ..FileAnswer::default() }
+        }
         (_, "nothing") => return None,
         (_, "other-answer") => return Some(Outcome::Device(DeviceAnswer::default())),
         (_, "code") => {

@@ -5,15 +5,22 @@ use crate::shell::{Run, cargo, root};
 use anyhow::Result;
 use std::process::Command;
 
+/// Both tools get the same, so that they share their look at the dependencies.
+const ALL: [&str; 3] = ["--workspace", "--locked", "--features=plugdock-fuzz/libfuzzer"];
+/// Nothing is linked here, so libFuzzer need not be compiled.
+const NO_LIBFUZZER: (&str, &str) = ("CUSTOM_LIBFUZZER_PATH", "/absent/libfuzzer.a");
+
 pub(crate) fn run() -> Result<()> {
     cargo(["fmt", "--all", "--check"]).run()?;
     cargo(["fmt", "--check", "--manifest-path", "benches/candle/Cargo.toml"]).run()?;
-    cargo(["clippy", "--workspace", "--all-targets", "--locked"])
-        .args(["--features=plugdock-fuzz/libfuzzer", "--", "-D", "warnings"])
+    cargo(["clippy", "--lib", "--bins", "--tests", "--examples"])
+        .args(ALL)
+        .args(["--", "-D", "warnings"])
+        .envs([NO_LIBFUZZER])
         .run()?;
-    let documented = ["", "-abi", "-check", "-graph", "-sdk", "-tensorflow", "-wire"];
-    cargo(["doc", "--no-deps", "--locked"])
-        .args(documented.map(|name| format!("--package=plugdock{name}")))
+    cargo(["doc", "--lib", "--no-deps"])
+        .args(ALL)
+        .envs([NO_LIBFUZZER])
         .env("RUSTDOCFLAGS", "-D warnings")
         .run()?;
     let tools = python::environment()?;

@@ -25,6 +25,8 @@ pub enum Fault {
     IgnoreRange,
 }
 
+const SLOW: f64 = 10e6;
+
 type Injector = Box<dyn FnMut(&Head) -> Option<Fault> + Send>;
 
 #[derive(Default)]
@@ -126,6 +128,10 @@ impl Link {
             )
             .as_bytes(),
         )?;
+        if self.bytes_per_second < SLOW {
+            // The kernel would take megabytes, and acknowledge them long before a slow link delivers them.
+            rustix::net::sockopt::set_socket_recv_buffer_size(client.get_ref(), 128 << 10)?;
+        }
         self.pump(client.take(head.body_len()), server.get_mut(), &AtomicU64::new(0))?;
 
         let answer = String::from_utf8_lossy(&read_block(&mut server)?).into_owned();

@@ -51,18 +51,37 @@ fn gs_conforms() {
     assert_eq!((store.keys(), store.unfinished_uploads()), (vec![], 0));
 }
 
-#[test]
-#[cfg_attr(not(has_azurite), ignore = "needs Azurite, which `cargo xtask test` installs with npm")]
-fn az_conforms_with_a_connection_string() {
+/// Each filter comes with the least number of cases that must pass.
+fn assert_azurite_conforms(directory: &str, filters: &[(&str, u64)]) {
     let (scratch, server) =
-        (Scratch::new(), Installed::azurite(&tools("PLUGDOCK_TEST_AZURITE"), &data("azurite")));
+        (Scratch::new(), Installed::azurite(&tools("PLUGDOCK_TEST_AZURITE"), &data(directory)));
     let connection = format!(
         "DefaultEndpointsProtocol=http;AccountName=dummy;AccountKey={AZURE_KEY};BlobEndpoint={}/dummy;",
         server.url()
     );
-    let mut command = scratch.plugdock("check --root az://bucket -o az.metadata=false");
-    command.env("AZURE_STORAGE_CONNECTION_STRING", connection);
-    assert_conforms(command, 280);
+    for (filter, least) in filters {
+        let mut command =
+            scratch.plugdock("check --root az://bucket -o az.metadata=false --filter");
+        command.arg(filter).env("AZURE_STORAGE_CONNECTION_STRING", &connection);
+        assert_conforms(command, *least);
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_azurite), ignore = "needs Azurite, which `cargo xtask test` installs with npm")]
+fn az_passes_the_quick_groups() {
+    let groups =
+        ["status/", "read/at", "write/replace/", "move/", "tree/", "glob/", "metadata/", "copy/1"];
+    assert_azurite_conforms("azurite-quick", &groups.map(|group| (group, 1)));
+}
+
+#[test]
+#[cfg_attr(
+    not(all(full, has_azurite)),
+    ignore = "slow, and needs Azurite: cargo xtask test --full"
+)]
+fn az_conforms_with_a_connection_string() {
+    assert_azurite_conforms("azurite", &[("", 280)]);
 }
 
 #[test]

@@ -120,6 +120,16 @@ fn assert_the_rust_project_works(source: impl Fn(&str, &str) -> String) {
 }
 
 #[test]
+fn the_guides_rust_program_works() {
+    let scratch = Scratch::new();
+    let source = scratch.write("main.rs", snippets("embedding.md", "rust").concat());
+    let mut rustc = build::rustc(&["plugdock", "plugdock_cpu", "plugdock_posix"]);
+    rustc.arg(source).arg("--out-dir").arg(scratch.root()).succeeds();
+    assert_eq!(scratch.command(scratch.path("main")).succeeds().text(), "the mean is 2.5\n");
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "slow: cargo xtask test --full")]
 fn the_guides_rust_project_works() {
     assert_the_rust_project_works(|_, directory| {
         format!("path = {:?}", build::root().join(directory))

@@ -12,7 +12,7 @@ fn python_with_package(scratch: &Scratch) -> Command {
 pub fn package_in(scratch: &Scratch, python: &std::path::Path) -> Command {
     let mut command = scratch.command(python);
     command.env("PYTHONPATH", option_env!("PLUGDOCK_TEST_PACKAGE").unwrap_or_default());
-    command.env("PYTHONDONTWRITEBYTECODE", "1").env("TMPDIR", scratch.root());
+    cache_bytecode(&mut command).env("TMPDIR", scratch.root());
     command.env("PLUGDOCK_S3_METADATA", "false").env("PLUGDOCK_TEST_LIBRARIES", build::directory());
     command.env("PLUGDOCK_TEST_FAULTS", build::fault_injector());
     command

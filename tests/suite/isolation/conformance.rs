@@ -25,6 +25,16 @@ fn posix_passes_every_case_that_it_does_in_process() {
 }
 
 #[test]
+fn the_cpu_passes_the_quick_cases() {
+    for filter in QUICK_DEVICE_CASES {
+        assert!(
+            !passing(&Scratch::new(), "cpu", &format!("--isolate --filter {filter}")).is_empty()
+        );
+    }
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "takes a minute: cargo xtask test --full")]
 fn the_cpu_passes() {
     assert!(passing(&Scratch::new(), "cpu", "--isolate").len() >= 83);
 }

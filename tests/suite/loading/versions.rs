@@ -79,6 +79,8 @@ fn a_plugin_can_do_without_the_layout_check() {
 
 #[test]
 fn a_plugin_that_would_abort_on_panic_does_not_compile() {
-    let outcome = without_layouts().cargo(&["build", "--config", "profile.dev.panic='abort'"], &[]);
-    outcome.expect(101, &["would end the host's process", "allow_panic_abort"]);
+    let (scratch, mut rustc) = (Scratch::new(), build::rustc(&["plugdock_sdk"]));
+    rustc.args(["--crate-type=cdylib", "-Cpanic=abort", "--out-dir"]).arg(scratch.root());
+    let outcome = rustc.arg(build::root().join("examples/memfs/src/lib.rs")).finish();
+    outcome.expect(1, &["would end the host's process", "allow_panic_abort"]);
 }

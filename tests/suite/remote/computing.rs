@@ -9,6 +9,19 @@ use plugdock_test_servers::{Relay, TOKEN};
 use std::time::Duration;
 
 #[test]
+fn the_quick_cases_pass_on_a_remote_device() {
+    let scratch = Scratch::new();
+    let task = serve(&scratch, "");
+    for filter in QUICK_DEVICE_CASES {
+        let line =
+            format!("check --json --filter {filter} {} --device /job:worker/cpu", cluster(&task));
+        let report = scratch.plugdock(&line).arg(build::library("cpu")).finish().json();
+        assert!(report["ok"] == true && report["passed"] != 0, "{:#?}", cases(&report, "failed"));
+    }
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "takes a minute: cargo xtask test --full")]
 fn the_whole_compliance_suite_passes_on_a_remote_device() {
     let scratch = Scratch::new();
     let task = serve(&scratch, "");
@@ -265,13 +278,13 @@ fn a_wrong_cluster_map_or_name_is_explained() {
     }
     for tasks in ["", "nowhere", "a:1,,b:2", "http://a:1", "a:70000"] {
         assert_fails(
-            Host::builder().option("job.worker.tasks", tasks).build(),
+            wired().option("job.worker.tasks", tasks).build(),
             Code::InvalidArgument,
             &["job.worker.tasks must list"],
         );
     }
     assert_fails(
-        Host::builder().job("localhost", ["a:1"]).build(),
+        wired().job("localhost", ["a:1"]).build(),
         Code::InvalidArgument,
         &["`localhost`"],
     );

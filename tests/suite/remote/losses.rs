@@ -81,10 +81,10 @@ fn a_client_that_goes_frees_its_place_in_the_middle_of_an_op() -> Result<()> {
     let device = cpu_of(&client(&[task.address], &[]), 0)?;
     // Hours of work.
     let ones = Op::new("Expand")
-        .with("shape", [3000, 3000])
+        .with("shape", [1500, 1500])
         .run(&[&vector(&device, &[1i64])])?
         .typed::<i64>()?;
-    (0..1000).try_for_each(|_| ones.matmul(&ones).map(drop))?;
+    (0..5000).try_for_each(|_| ones.matmul(&ones).map(drop))?;
     assert_fails(
         cpu_of(&client(&[task.address], &[]), 0),
         Code::ResourceExhausted,

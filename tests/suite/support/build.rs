@@ -82,6 +82,16 @@ pub fn library(name: &str) -> PathBuf {
     built(&format!("libplugdock_{name}_plugin.so"))
 }
 
+/// Compiles against the workspace's own build of these crates, which spares building them again.
+pub fn rustc(crates: &[&str]) -> Command {
+    let mut command = Command::new(Path::new(env!("CARGO")).with_file_name("rustc"));
+    command.args(["--edition=2024", "-L"]).arg(directory().join("deps"));
+    for name in crates {
+        command.arg(format!("--extern={name}={}", built(&format!("lib{name}.rlib")).display()));
+    }
+    command
+}
+
 /// A compiler with the project's warnings, which finds the header.
 pub fn compiler(language: &str) -> Command {
     let (program, standard) =

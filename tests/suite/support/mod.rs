@@ -88,10 +88,31 @@ pub fn tool(name: &str) -> std::path::PathBuf {
     Path::new(option_env!("PLUGDOCK_TEST_PYTHON").unwrap_or_default()).with_file_name(name)
 }
 
+/// Each module is then compiled once, and not into the source tree.
+pub fn cache_bytecode(python: &mut std::process::Command) -> &mut std::process::Command {
+    let cache = build::scratch_space().join("bytecode");
+    python.env_remove("PYTHONDONTWRITEBYTECODE").env("PYTHONPYCACHEPREFIX", cache)
+}
+
+/// Filters that choose a device's cases, with one op of each family for all ops.
+pub const QUICK_DEVICE_CASES: [&str; 11] = [
+    "lifecycle/",
+    "transfer/",
+    "order/",
+    "errors/",
+    "memory/counted",
+    "op/list",
+    "op/Add",
+    "op/Slice",
+    "op/MatMul",
+    "op/ReduceMax",
+    "op/LayerNormalization",
+];
+
 /// One of the scripts in `tests/python`.
 pub fn python(script: &str) -> std::process::Command {
     let mut command = std::process::Command::new(tool("python"));
-    command.arg(build::root().join("tests/python").join(script));
+    cache_bytecode(&mut command).arg(build::root().join("tests/python").join(script));
     command
 }
 

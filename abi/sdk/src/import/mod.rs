@@ -19,10 +19,9 @@ pub(crate) use filesystem::filesystem;
 pub use filesystem::{ForeignFilesystem, create_filesystem, guarded_filesystem};
 pub use tables::Tables;
 
-use crate::{Code, Result};
+use crate::Result;
 pub(crate) use call::entry;
 use call::{Handle, KeptAlive, call_entry, no_fallback};
-use std::ffi::c_void;
 
 /// What a plugin would make of a context.
 ///

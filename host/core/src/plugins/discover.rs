@@ -1,6 +1,6 @@
 //! Looking for libraries.
 
-use super::{Library, SkippedFile, refusal};
+use super::{Library, refusal};
 use crate::Error;
 use crate::{Code, Result};
 use std::os::unix::fs::MetadataExt;

@@ -5,7 +5,7 @@ use super::discover::SkippedFile;
 use super::{Format, Library, Manifest, Role, refusal, shown};
 use crate::options::Settings;
 use crate::suggest::suggest;
-use crate::{Code, Error, Result};
+use crate::{Code, Result};
 use plugdock_sdk::import::Tables;
 use std::fmt;
 use std::path::{Path, PathBuf};

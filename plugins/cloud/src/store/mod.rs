@@ -11,11 +11,9 @@ mod multipart;
 mod s3;
 mod xml;
 
-use crate::identity;
 use crate::net::{Answer, Payload, Transport, http_date};
 use crate::object::Version;
 use crate::properties::Properties;
-use crate::settings::{Settings, Vendor};
 pub(crate) use account::Account;
 use async_trait::async_trait;
 use plugdock_sdk::{Call, Code, Result};

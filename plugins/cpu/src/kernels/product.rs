@@ -12,8 +12,7 @@ use num_complex::Complex32;
 use plugdock_sdk::layout::{Axes, View};
 use plugdock_sdk::{DType, OpRequest, Result, Tensor};
 
-pub(super) const OPS: Ops =
-    &[("MatMul", |request| widened(request, matmul)), ("Gemm", |request| widened(request, gemm))];
+pub(super) const OPS: Ops = &[("MatMul", widened!(matmul)), ("Gemm", widened!(gemm))];
 
 /// How many multiplications make a task that is worth another thread's while.
 const LEAST_WORK: usize = 1 << 18;
