@@ -8,8 +8,7 @@ use std::process::Command;
 
 pub(crate) fn run(filters: &[OsString]) -> Result<()> {
     let staged = dist::stage()?;
-    cargo(["build", "--release", "--locked", "-p", "plugdock-bench", "-p", "plugdock-null-plugin"])
-        .run()?;
+    cargo("build --release --locked -p plugdock-bench -p plugdock-null-plugin").run()?;
     let wants = |group: &str| {
         let filter = filters.first().map(|filter| filter.to_string_lossy()).unwrap_or_default();
         group.starts_with(&*filter) || filter.starts_with(group)
@@ -18,16 +17,9 @@ pub(crate) fn run(filters: &[OsString]) -> Result<()> {
         python::download_model(&python::environment()?.join("python"))?;
     }
     if wants("device-add") {
-        cargo([
-            "build",
-            "--release",
-            "--locked",
-            "--manifest-path",
-            "benches/candle/Cargo.toml",
-            "--target-dir",
-        ])
-        .arg(shell::target()?.join("candle"))
-        .run()?;
+        cargo("build --release --locked --manifest-path benches/candle/Cargo.toml --target-dir")
+            .arg(shell::target()?.join("candle"))
+            .run()?;
     }
     if wants("python") || wants("scale-remote") {
         wheel::install_for_benchmarks()?;

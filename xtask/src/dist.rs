@@ -11,17 +11,11 @@ const PLUGINS: [&str; 5] = ["posix", "cpu", "cloud", "logging", "cuda"];
 
 /// Builds and stages everything. The command has no built-in plugin, so it really loads the libraries.
 pub(crate) fn stage() -> Result<PathBuf> {
-    let mut build = cargo(["build", "--release", "--locked", "--no-default-features"]);
-    build.args([
-        "-p",
-        "plugdock-cli",
-        "-p",
-        "plugdock-c",
-        "-p",
-        "plugdock-tensorflow-library",
-        "--features",
-        "plugdock-c/wire",
-    ]);
+    let mut build = cargo("build --release --locked --no-default-features");
+    build.args(
+        "-p plugdock-cli -p plugdock-c -p plugdock-tensorflow-library -F plugdock-c/wire"
+            .split(' '),
+    );
     build.args(PLUGINS.map(|name| format!("--package=plugdock-{name}-plugin"))).run()?;
     lay_out(&target()?.join("release"), target()?.join("dist"))
 }
@@ -66,23 +60,13 @@ pub(crate) fn pack(staged: &Path) -> Result<()> {
     );
     let tarball = target()?.join(format!("{name}.tar.gz"));
     Command::new("tar")
-        .args([
-            "--create",
-            "--gzip",
-            "--sort=name",
-            "--owner=0",
-            "--group=0",
-            "--numeric-owner",
-            "--mode=go-w",
-        ])
+        .args(
+            "--create --gzip --sort=name --owner=0 --group=0 --numeric-owner --mode=go-w"
+                .split(' '),
+        )
         .arg(format!("--transform=s,^dist,{name},"))
-        .args([
-            Path::new("--file"),
-            &tarball,
-            Path::new("--directory"),
-            &target()?,
-            Path::new("dist"),
-        ])
+        .args([Path::new("--file"), &tarball, Path::new("dist")])
+        .current_dir(target()?)
         .run()?;
     println!("{}", tarball.display());
     Ok(())

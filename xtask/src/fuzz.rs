@@ -18,7 +18,7 @@ pub(crate) fn run(arguments: &[OsString]) -> Result<()> {
     let home = target()?.join("fuzz");
     // Naming the platform keeps the flags from build scripts, which have no libFuzzer.
     let platform = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
-    cargo(["build", "--locked", "--profile=fuzz", "-p", "plugdock-fuzz", "--features=libfuzzer"])
+    cargo("build --locked --profile=fuzz -p plugdock-fuzz --features=libfuzzer")
         .args(["--target", &platform, "--target-dir"])
         .arg(&home)
         .env("RUSTFLAGS", COVERAGE.join(" "))

@@ -9,7 +9,7 @@ use std::path::Path;
 const LIMIT: u64 = 50 << 20;
 
 pub(crate) fn make(staged: &Path) -> Result<()> {
-    cargo(["build", "--release", "--locked", "-p", "plugdock-gpu-worker"]).run()?;
+    cargo("build --release --locked -p plugdock-gpu-worker").run()?;
     let (bundle, mut size) = (target()?.join("gpu-bundle"), 0);
     if bundle.exists() {
         fs::remove_dir_all(&bundle)?;

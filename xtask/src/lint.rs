@@ -11,14 +11,14 @@ const ALL: [&str; 3] = ["--workspace", "--locked", "--features=plugdock-fuzz/lib
 const NO_LIBFUZZER: (&str, &str) = ("CUSTOM_LIBFUZZER_PATH", "/absent/libfuzzer.a");
 
 pub(crate) fn run() -> Result<()> {
-    cargo(["fmt", "--all", "--check"]).run()?;
-    cargo(["fmt", "--check", "--manifest-path", "benches/candle/Cargo.toml"]).run()?;
-    cargo(["clippy", "--lib", "--bins", "--tests", "--examples"])
+    cargo("fmt --all --check").run()?;
+    cargo("fmt --check --manifest-path benches/candle/Cargo.toml").run()?;
+    cargo("clippy --lib --bins --tests --examples")
         .args(ALL)
         .args(["--", "-D", "warnings"])
         .envs([NO_LIBFUZZER])
         .run()?;
-    cargo(["doc", "--lib", "--no-deps"])
+    cargo("doc --lib --no-deps")
         .args(ALL)
         .envs([NO_LIBFUZZER])
         .env("RUSTDOCFLAGS", "-D warnings")

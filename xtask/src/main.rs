@@ -70,10 +70,10 @@ fn generate() -> Result<()> {
         .args(["compile.py", "generated"])
         .current_dir(root().join("plugins/cuda"))
         .run()?;
-    let text = cargo(["run", "--quiet", "-p", "plugdock-header"]).read()?;
+    let text = cargo("run --quiet -p plugdock-header").read()?;
     std::fs::write(root().join("abi/raw/include/plugdock_plugin.h"), text)?;
-    let text = cargo(["run", "--quiet", "-p", "plugdock-header", "embedding"]).read()?;
+    let text = cargo("run --quiet -p plugdock-header embedding").read()?;
     std::fs::write(root().join("host/capi/include/plugdock.h"), text)?;
-    let text = cargo(["run", "--quiet", "-p", "plugdock", "--example", "op_reference"]).read()?;
+    let text = cargo("run --quiet -p plugdock --example op_reference").read()?;
     Ok(std::fs::write(root().join("docs/ops.md"), text)?)
 }

@@ -10,7 +10,7 @@ pub(crate) fn directory() -> Result<PathBuf> {
 }
 
 /// False if the installer is missing, which in CI is an error.
-fn install(installer: &str, program: &str, arguments: &[&str]) -> Result<bool> {
+fn install(installer: &str, program: &str, line: &str) -> Result<bool> {
     let directory = directory()?;
     if directory.join(program).exists() {
         return Ok(true);
@@ -24,49 +24,31 @@ fn install(installer: &str, program: &str, arguments: &[&str]) -> Result<bool> {
         return Ok(false);
     }
     std::fs::create_dir_all(&directory)?;
-    Command::new(installer).args(arguments).current_dir(directory).run().map(|()| true)
+    Command::new(installer).args(line.split(' ')).current_dir(directory).run().map(|()| true)
 }
 
-fn from_conda_forge(prefix: &str, program: &str, packages: &[&str]) -> Result<bool> {
-    let arguments = [
-        "create",
-        "--quiet",
-        "--yes",
-        "--override-channels",
-        "--channel",
-        "conda-forge",
-        "--prefix",
-        &format!("./{prefix}"),
-    ];
-    install("micromamba", &format!("{prefix}/bin/{program}"), &[&arguments, packages].concat())
+fn from_conda_forge(prefix: &str, program: &str, packages: &str) -> Result<bool> {
+    let line =
+        format!("create -qy --override-channels -c conda-forge --prefix ./{prefix} {packages}");
+    install("micromamba", &format!("{prefix}/bin/{program}"), &line)
 }
 
 pub(crate) fn minio() -> Result<bool> {
-    from_conda_forge("conda", "minio", &["minio-server"])
+    from_conda_forge("conda", "minio", "minio-server")
 }
 
 pub(crate) fn s5cmd() -> Result<bool> {
-    from_conda_forge("s5cmd", "s5cmd", &["s5cmd"])
+    from_conda_forge("s5cmd", "s5cmd", "s5cmd")
 }
 
 /// PyPI's PyTorch would bring gigabytes of CUDA along.
 pub(crate) fn python_with_pytorch() -> Result<PathBuf> {
-    let is_installed =
-        from_conda_forge("pytorch-cpu", "python", &["python=3.13", "pip", "pytorch-cpu"])?;
+    let is_installed = from_conda_forge("pytorch-cpu", "python", "python=3.13 pip pytorch-cpu")?;
     anyhow::ensure!(is_installed, "the Python benchmarks need micromamba");
     Ok(directory()?.join("pytorch-cpu/bin/python"))
 }
 
 pub(crate) fn azurite() -> Result<bool> {
-    let arguments = [
-        "install",
-        "--prefix",
-        "npm",
-        "--no-audit",
-        "--no-fund",
-        "--ignore-scripts",
-        "--loglevel=error",
-        "azurite@3.35.0",
-    ];
-    install("npm", "npm/node_modules/.bin/azurite-blob", &arguments)
+    let line = "install --prefix npm --no-audit --no-fund --ignore-scripts --loglevel=error azurite@3.35.0";
+    install("npm", "npm/node_modules/.bin/azurite-blob", line)
 }

@@ -13,9 +13,9 @@ pub(crate) fn target() -> Result<PathBuf> {
     Ok(program.ancestors().nth(2).context("xtask is not in a target directory")?.to_owned())
 }
 
-pub(crate) fn cargo<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Command {
+pub(crate) fn cargo(line: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
-    command.args(arguments).current_dir(root());
+    command.args(line.split_whitespace()).current_dir(root());
     // Some build scripts watch these, and would run again whenever xtask and plain cargo took turns.
     let inherited = std::env::vars_os().map(|(name, _)| name);
     for name in inherited.filter(|name| {

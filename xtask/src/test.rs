@@ -17,8 +17,7 @@ pub(crate) fn run(arguments: &[OsString]) -> Result<()> {
     filters.extend(part.map(parts::filters).transpose()?.into_iter().flatten());
     let has = |name| !full.is_empty() && part.is_none_or(|part| part == name);
 
-    let ((), mut found) =
-        shell::both(|| cargo(["build", "--workspace", "--locked"]).run(), install)?;
+    let ((), mut found) = shell::both(|| cargo("build --workspace --locked").run(), install)?;
     found.extend([("TREE", dist::stage_debug()?), ("PACKAGE", wheel::unpacked_debug()?)]);
     found.extend(full.first().map(|_| ("FULL", "1".into())));
     if has("tarball") {
@@ -34,7 +33,7 @@ pub(crate) fn run(arguments: &[OsString]) -> Result<()> {
     }
     // Many tests wait for a timer or a server.
     let threads = std::thread::available_parallelism()?.get() + 2;
-    let mut command = cargo(["test", "--workspace", "--locked"]);
+    let mut command = cargo("test --workspace --locked");
     command.envs(found.iter().map(|(name, value)| (format!("PLUGDOCK_TEST_{name}"), value)));
     if std::env::var_os("RUST_TEST_THREADS").is_none() {
         command.env("RUST_TEST_THREADS", threads.to_string());
@@ -61,9 +60,7 @@ fn install() -> Result<Found> {
 fn semver_checks() -> Result<PathBuf> {
     let tools = shell::target()?.join("tools");
     if !tools.join("bin/cargo-semver-checks").exists() {
-        cargo(["install", "--locked", "--debug", "cargo-semver-checks@0.49.0", "--root"])
-            .arg(&tools)
-            .run()?;
+        cargo("install --locked --debug cargo-semver-checks@0.49.0 --root").arg(&tools).run()?;
     }
     Ok(tools.join("bin"))
 }

@@ -15,7 +15,7 @@ pub(crate) fn build() -> Result<PathBuf> {
     }
     let mut maturin = Command::new(tools.join("maturin"));
     // It runs cargo, and so gets the same environment.
-    for (name, _) in cargo([]).get_envs() {
+    for (name, _) in cargo("").get_envs() {
         maturin.env_remove(name);
     }
     maturin.args(["build", "--release", "--interpreter"]).arg(tools.join("python"));

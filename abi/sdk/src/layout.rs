@@ -26,6 +26,19 @@ pub fn axis_index(axis: i64, shape: &[usize]) -> usize {
     (if axis < 0 { axis + shape.len() as i64 } else { axis }) as usize
 }
 
+/// Tells whether a reduction, as the host has checked and completed it, folds an axis of a tensor of this shape.
+pub fn folds(
+    request: &OpRequest,
+    shape: &[usize],
+) -> Result<impl Fn(usize) -> bool + Sync + use<>> {
+    let bits = match request.ints("axes") {
+        Ok([]) if request.int("noop_with_empty_axes")? == 0 => u64::MAX,
+        Ok(axes) => axes.iter().fold(0, |bits, axis| bits | 1 << axis_index(*axis, shape)),
+        Err(_) => 1 << axis_index(request.int("axis")?, shape),
+    };
+    Ok(move |axis| bits >> axis & 1 == 1)
+}
+
 #[inline]
 fn strides_of(shape: &[usize]) -> Strides {
     let (mut strides, mut stride) = (Strides::from_elem(0, shape.len()), 1isize);

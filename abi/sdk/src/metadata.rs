@@ -194,8 +194,9 @@ impl Metadata {
     }
 
     /// Checks what the other side of the ABI wrote.
+    #[doc(hidden)]
     #[inline]
-    pub(crate) fn from_raw(raw: abi::Metadata) -> Result<Self> {
+    pub fn from_raw(raw: abi::Metadata) -> Result<Self> {
         let mut metadata = Self(raw);
         metadata.check().map(|()| metadata)
     }

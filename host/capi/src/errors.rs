@@ -18,8 +18,7 @@ pub(crate) fn guarded(body: impl FnOnce() -> Result<()>) -> abi::Code {
         Ok(Ok(())) => return abi::OK,
         Ok(Err(error)) => error,
         Err(payload) => {
-            let text = payload.downcast_ref::<String>().map(String::as_str);
-            let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+            let text = plugdock::sdk::export::panic_text(&*payload).unwrap_or("no message");
             Code::Internal.because(format!("plugdock panicked: {text}"))
         }
     };

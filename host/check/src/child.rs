@@ -24,14 +24,8 @@ pub(crate) struct Child {
 /// Turns a panic into a failure.
 pub(crate) fn caught<T>(work: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let text = payload
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(payload.downcast_ref::<&str>().copied());
-        Err(failure(
-            "the case to finish",
-            format_args!("it panicked: {}", text.unwrap_or("no message")),
-        ))
+        let text = plugdock::sdk::export::panic_text(&*payload).unwrap_or("no message");
+        Err(failure("the case to finish", format_args!("it panicked: {text}")))
     })
 }
 

@@ -3,21 +3,12 @@
 use crate::proto::{self, attribute::Value};
 use plugdock::sdk::abi;
 use plugdock::{
-    Attribute, Code, DType, DeviceInfo, Error, Kind, Metadata, OpRequest, Result, TensorSpec,
-    WriteMode,
+    Attribute, Code, DType, DeviceInfo, Error, Metadata, OpRequest, Result, TensorSpec, WriteMode,
 };
-use std::time::{Duration, UNIX_EPOCH};
 
 /// Of an error's message, which may quote what was sent.
 const MAX_MESSAGE: usize = 16 << 10;
 const MAX_ATTRIBUTES: usize = 256;
-
-const KINDS: [(Kind, u32); 4] = [
-    (Kind::File, abi::KIND_FILE),
-    (Kind::Directory, abi::KIND_DIRECTORY),
-    (Kind::Link, abi::KIND_LINK),
-    (Kind::Other, abi::KIND_OTHER),
-];
 
 pub(crate) const MODES: [(WriteMode, u32); 4] = [
     (WriteMode::Truncate, abi::WRITE_TRUNCATE),
@@ -66,28 +57,13 @@ impl From<&Metadata> for proto::Metadata {
 impl proto::Metadata {
     /// `None` if no file can have it.
     pub(crate) fn checked(&self) -> Option<Metadata> {
-        if self.kind == 0
-            || self.modified_nanos >= 1_000_000_000
-            || self.version.len() > abi::VERSION_MAX
-        {
-            return None;
-        }
-        let kind =
-            KINDS.iter().find(|(_, raw)| *raw == self.kind).map_or(Kind::Other, |(kind, _)| *kind);
-        let mut metadata = Metadata::new(kind).with_version(&self.version);
-        metadata = self.size.into_iter().fold(metadata, Metadata::with_size);
-        metadata = self.mode.into_iter().fold(metadata, Metadata::with_mode);
-        if let Some(seconds) = self.modified_seconds {
-            let whole = Duration::from_secs(seconds.unsigned_abs());
-            let second = if seconds < 0 {
-                UNIX_EPOCH.checked_sub(whole)
-            } else {
-                UNIX_EPOCH.checked_add(whole)
-            };
-            metadata = metadata.with_modified(
-                second?.checked_add(Duration::from_nanos(self.modified_nanos.into()))?,
-            );
-        }
+        let mut raw = Metadata::new(plugdock::Kind::Other).with_version(&self.version).to_raw();
+        (raw.kind, raw.version_len) = (self.kind, self.version.len());
+        raw.known |= self.modified_seconds.map_or(0, |_| abi::KNOWN_MODIFIED);
+        (raw.modified_seconds, raw.modified_nanos) = (self.modified_seconds(), self.modified_nanos);
+        let metadata =
+            self.size.into_iter().fold(Metadata::from_raw(raw).ok()?, Metadata::with_size);
+        let metadata = self.mode.into_iter().fold(metadata, Metadata::with_mode);
         match self.identity[..] {
             [] => Some(metadata),
             [high, low] => Some(metadata.with_identity([high, low])),

@@ -4,7 +4,7 @@ use super::{client, cluster, cpu_of, serve};
 use crate::devices::{counter, minilm, vector};
 use crate::support::*;
 use plugdock::eager::{Executor, Op, Placement, Tensor};
-use plugdock::{Code, DType, Host, Result, TensorSpec};
+use plugdock::{Code, DType, Result, TensorSpec};
 use plugdock_test_servers::{Relay, TOKEN};
 use std::time::Duration;
 

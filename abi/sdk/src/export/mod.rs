@@ -11,7 +11,7 @@ mod trampoline;
 pub use crate::manifest::{manifest, manifest_len, manifest_named};
 pub use logger::{LOGGER, forward_logs};
 pub(crate) use logger::{log_line, send_logs_to};
-pub use trampoline::guarded;
+pub use trampoline::{guarded, panic_text};
 pub(crate) use {file::within, trampoline::drop_boxed};
 
 use crate::{Device, Filesystem, Offer, Plugin};

@@ -79,10 +79,14 @@ unsafe fn report(call: *const abi::Call, error: Error) -> abi::Code {
     code
 }
 
+/// What a panic said.
+pub fn panic_text(payload: &(dyn Any + Send)) -> Option<&str> {
+    payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied())
+}
+
 #[cold]
 fn panicked(payload: Box<dyn Any + Send>) -> Error {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+    let text = panic_text(&*payload);
     let error = Code::Internal.because(format!("panicked: {}", text.unwrap_or("no message")));
     // Dropping a payload of another type runs its author's code, which may panic again.
     if text.is_none() {

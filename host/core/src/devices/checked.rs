@@ -3,6 +3,7 @@
 use super::DeviceInstance;
 use super::op::CheckedOp;
 use super::tensor::{checked_len, device_of, is_alone, is_fillable, set_fillable};
+use crate::files::Fallback;
 use crate::{Code, Error, Host, MemoryStats, OpRequest, Result, Tensor, TensorSpec};
 use plugdock_sdk::{Call, Counters, Device, HostMemory, Op, OpList, Process, Staging, TensorMut};
 use std::fmt::Arguments;
@@ -133,11 +134,6 @@ impl Checked {
     }
 }
 
-fn or_fallback<T>(result: Result<T>, fallback: impl FnOnce() -> Result<T>) -> Result<T> {
-    result
-        .or_else(|error| if error.code() == Code::Unimplemented { fallback() } else { Err(error) })
-}
-
 pub(crate) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     bytemuck::allocation::try_zeroed_vec(len).map_err(|()| {
         let bytes = len.saturating_mul(size_of::<T>());
@@ -233,14 +229,14 @@ impl Device for Checked {
             Some(source.spec()),
             |device| device.copy_from_device(call, source),
         );
-        or_fallback(direct, || self.copy_through_host(call, source))
+        direct.or_fallback(|| self.copy_through_host(call, source))
     }
 
     fn allocate_staging(&self, call: &Call, len: usize) -> Result<Staging> {
         self.attempt(call, format_args!("allocate staging memory"), |device| {
             let own = device.allocate_staging(call, len);
             let own = own.map(|memory| Box::new(Unshared(memory, Process::current())) as Staging);
-            or_fallback(own, || Ok(Box::new(zeroed::<u8>(len)?)))
+            own.or_fallback(|| Ok(Box::new(zeroed::<u8>(len)?)))
         })
     }
 
@@ -249,7 +245,7 @@ impl Device for Checked {
             self.check_size(spec, (*memory).as_ref().len())?;
             device.adopt(call, spec, memory.clone())
         });
-        or_fallback(adopted, || self.upload(call, spec, (*memory).as_ref()))
+        adopted.or_fallback(|| self.upload(call, spec, (*memory).as_ref()))
     }
 
     fn lend(&self, call: &Call, tensor: &Tensor) -> Result<HostMemory> {
@@ -279,7 +275,7 @@ impl Device for Checked {
     fn summarize(&self, call: &Call, tensor: &Tensor) -> Result<String> {
         self.attempt(call, format_args!("describe {}", tensor.spec()), |device| {
             self.check_owned(tensor)?;
-            or_fallback(device.summarize(call, tensor), || Ok(format!("{tensor:?}")))
+            device.summarize(call, tensor).or_fallback(|| Ok(format!("{tensor:?}")))
         })
     }
 }

@@ -38,7 +38,7 @@ pub use writer::FileWriter;
 use crate::{Code, Result};
 
 /// Adds to a result the two ways in which the front end carries on after an error.
-trait Fallback<T>: Sized {
+pub(crate) trait Fallback<T>: Sized {
     /// `None` in place of an error with this code.
     fn unless(self, code: Code) -> Result<Option<T>>;
 

@@ -3,7 +3,7 @@
 use super::term::{Rule, Term};
 use super::{Rules, product, widened};
 use plugdock::eager::Op;
-use plugdock::sdk::layout::axis_index;
+use plugdock::sdk::layout::{axis_index, folds};
 use plugdock::{DType, Result};
 
 pub(super) const RULES: Rules = &[
@@ -15,10 +15,8 @@ pub(super) const RULES: Rules = &[
 
 fn reduction<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
     let (request, whole) = (rule.request(), rule.shape(0));
-    let axes: Vec<_> = match request.ints("axes")? {
-        [] if request.int("noop_with_empty_axes")? == 0 => (0..whole.len()).collect(),
-        axes => axes.iter().map(|axis| axis_index(*axis, whole)).collect(),
-    };
+    let is_folded = folds(request, whole)?;
+    let axes: Vec<_> = (0..whole.len()).filter(|axis| is_folded(*axis)).collect();
     let (mut kept, count) =
         (whole.to_vec(), product(&axes.iter().map(|axis| whole[*axis]).collect::<Vec<_>>()));
     axes.iter().for_each(|axis| kept[*axis] = 1);

@@ -2,37 +2,29 @@
 
 use super::cast::widened;
 use super::fold::{Fold, fold_axes, in_lanes, merged};
-use super::{Kernel, Ops, axis_index, division_by_zero, filling};
+use super::{Kernel, Ops, division_by_zero, filling};
 use crate::element::{Element, with_type};
 use crate::memory::elements;
 use crate::number::{greater, lesser};
 use bytemuck::Pod;
 use num_complex::{Complex32, Complex64};
+use plugdock_sdk::layout::folds;
 use plugdock_sdk::{DType, OpRequest, Result};
 
 pub(super) const OPS: Ops = &[
     ("ReduceSum", widened!(|request| summing(request, Sum { is_mean: false }))),
     ("ReduceMean", widened!(|request| summing(request, Sum { is_mean: true }))),
-    ("ReduceMin", widened!(|request| extreme::<false>(request.dtypes()[0], axes_of(request)?))),
-    ("ReduceMax", widened!(|request| extreme::<true>(request.dtypes()[0], axes_of(request)?))),
+    ("ReduceMin", widened!(extreme::<false>)),
+    ("ReduceMax", widened!(extreme::<true>)),
     ("ArgMax", widened!(argmax)),
 ];
 
-fn folding<T: Pod + Sync, F: Fold<T>>(fold: F, axes: Option<Vec<i64>>) -> Result<Kernel> {
+fn folding<T: Pod + Sync, F: Fold<T>>(fold: F, request: &OpRequest) -> Result<Kernel> {
+    let request = request.clone();
     filling(move |run, inputs, _, output| {
         let shape = inputs[0].shape();
-        let is_folded = |axis| {
-            axes.as_ref()
-                .is_none_or(|axes| axes.iter().any(|given| axis_index(*given, shape) == axis))
-        };
-        fold_axes(run, fold, elements::<T>(&inputs[0])?, shape, &is_folded, output)
+        fold_axes(run, fold, elements::<T>(&inputs[0])?, shape, &folds(&request, shape)?, output)
     })
-}
-
-/// `None` means all.
-fn axes_of(request: &OpRequest) -> Result<Option<Vec<i64>>> {
-    let axes = request.ints("axes")?;
-    Ok((!axes.is_empty() || request.int("noop_with_empty_axes")? != 0).then(|| axes.to_vec()))
 }
 
 /// A sum in a wider type, so that its order hardly matters.
@@ -225,18 +217,14 @@ impl<T: Element> Fold<T> for Position {
 }
 
 fn summing(request: &OpRequest, sum: Sum) -> Result<Kernel> {
-    let axes = axes_of(request)?;
-    with_type!(T = request.dtypes()[0], summable, folding::<T, _>(sum, axes))
+    with_type!(T = request.dtypes()[0], summable, folding::<T, _>(sum, request))
 }
 
-fn extreme<const GREATEST: bool>(dtype: DType, axes: Option<Vec<i64>>) -> Result<Kernel> {
-    with_type!(T = dtype, ordered, folding::<T, _>(Extreme::<GREATEST>, axes))
+fn extreme<const GREATEST: bool>(request: &OpRequest) -> Result<Kernel> {
+    with_type!(T = request.dtypes()[0], ordered, folding::<T, _>(Extreme::<GREATEST>, request))
 }
 
 fn argmax(request: &OpRequest) -> Result<Kernel> {
-    let (fold, axes) = (
-        Position { takes_last: request.int("select_last_index")? != 0 },
-        vec![request.int("axis")?],
-    );
-    with_type!(T = request.dtypes()[0], numbers, folding::<T, _>(fold, Some(axes)))
+    let fold = Position { takes_last: request.int("select_last_index")? != 0 };
+    with_type!(T = request.dtypes()[0], numbers, folding::<T, _>(fold, request))
 }

@@ -6,6 +6,7 @@ use crate::faults::division_by_zero;
 use crate::modules::{Entry, Module};
 use crate::stream::Address;
 use bytemuck::{Pod, Zeroable};
+use plugdock_sdk::layout::folds;
 use plugdock_sdk::{DType, OpRequest, Result, TensorSpec};
 
 pub(super) const OPS: Ops = &[
@@ -81,23 +82,19 @@ impl Run<'_> {
 }
 
 fn reducing(request: &OpRequest, fold: Fold) -> Result<Kernel> {
-    let axes = request.ints("axes")?.to_vec();
-    let is_noop = axes.is_empty() && request.int("noop_with_empty_axes")? != 0;
+    let request = request.clone();
     giving(move |run, inputs, spec| {
         let (input, shape) = (&inputs[0], &inputs[0].shape);
-        if is_noop {
-            return Ok(input.clone());
-        }
-        let is_folded = |axis: &usize| {
-            axes.is_empty() || axes.iter().any(|given| axis_index(*given, shape) == *axis)
-        };
-        let (all, folded) = (0..shape.len(), (0..shape.len()).filter(is_folded));
+        let (all, is_folded) = (0..shape.len(), folds(&request, shape)?);
+        let folded = all.clone().filter(|axis| is_folded(*axis));
         let (first, count) = (folded.clone().next().unwrap_or(0), folded.clone().count());
-        if folded.clone().eq(first..first + count) {
+        if count == 0 && !shape.is_empty() {
+            return Ok(input.clone());
+        } else if folded.clone().eq(first..first + count) {
             return run.folded(fold, input, Lines::along(shape, first..first + count), spec);
         }
         // Axes that are apart are brought together at the end.
-        let rows = run.permuted(input, all.filter(|axis| !is_folded(axis)).chain(folded))?;
+        let rows = run.permuted(input, all.filter(|axis| !is_folded(*axis)).chain(folded))?;
         run.folded(fold, &rows, Lines::along(&rows.shape, shape.len() - count..shape.len()), spec)
     })
 }

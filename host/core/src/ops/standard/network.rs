@@ -31,14 +31,15 @@ fn normalized(request: &OpRequest, inputs: &[TensorSpec]) -> Output {
 }
 
 fn statistic(request: &OpRequest, inputs: &[TensorSpec]) -> Output {
-    Ok((DType::F32, without(inputs[0].shape, u64::MAX << axis_of(request, inputs[0])?, true)))
+    let first = axis_of(request, inputs[0])?;
+    Ok((DType::F32, without(inputs[0].shape, |axis| axis >= first, true)))
 }
 
 fn loss(request: &OpRequest, inputs: &[TensorSpec]) -> Output {
     let [_, classes, ..] = inputs[0].shape else {
         return Err(invalid("`scores` must have at least two dimensions"));
     };
-    let labels = without(inputs[0].shape, 1 << 1, false);
+    let labels = without(inputs[0].shape, |axis| axis == 1, false);
     if inputs[1].shape != &*labels {
         return Err(invalid(format!("`labels` must have the shape {labels:?}")));
     } else if inputs.get(2).is_some_and(|weights| weights.shape != [*classes]) {

@@ -1,6 +1,7 @@
 //! Ops that reduce axes.
 
 use super::schema::*;
+use plugdock_sdk::layout::folds;
 
 const REDUCTION: &[AttributeRule] =
     &[rule("axes", Ints), rule("keepdims", Flag(true)), rule("noop_with_empty_axes", Flag(false))];
@@ -18,10 +19,9 @@ pub(super) const OPS: &[Definition] = ops! {
 };
 
 fn reduced(request: &OpRequest, inputs: &[TensorSpec]) -> Output {
-    let (shape, axes) = (inputs[0].shape, request.ints("axes")?);
-    let reduces_all = axes.is_empty() && request.int("noop_with_empty_axes")? == 0;
-    let chosen = if reduces_all { u64::MAX } else { axis_bits(axes, shape)? };
-    Ok((inputs[0].dtype, without(shape, chosen, request.int("keepdims")? != 0)))
+    let shape = inputs[0].shape;
+    axis_bits(request.ints("axes")?, shape)?;
+    Ok((inputs[0].dtype, without(shape, folds(request, shape)?, request.int("keepdims")? != 0)))
 }
 
 fn position(request: &OpRequest, inputs: &[TensorSpec]) -> Output {
@@ -29,5 +29,5 @@ fn position(request: &OpRequest, inputs: &[TensorSpec]) -> Output {
     if shape[axis] == 0 {
         return Err(invalid(format!("axis {axis} is empty, so it has no greatest element")));
     }
-    Ok((DType::I64, without(shape, 1 << axis, request.int("keepdims")? != 0)))
+    Ok((DType::I64, without(shape, |other| other == axis, request.int("keepdims")? != 0)))
 }

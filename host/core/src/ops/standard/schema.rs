@@ -82,9 +82,11 @@ pub(super) fn same(_: &OpRequest, inputs: &[TensorSpec]) -> Output {
     Ok((inputs[0].dtype, Shape::from_slice(inputs[0].shape)))
 }
 
-pub(super) fn without(shape: &[usize], axis_bits: u64, keeps_dimensions: bool) -> Shape {
-    let size = |(axis, size): (usize, &usize)| {
-        if axis_bits >> axis & 1 == 1 { keeps_dimensions.then_some(1) } else { Some(*size) }
-    };
-    shape.iter().enumerate().filter_map(size).collect()
+pub(super) fn without(
+    shape: &[usize],
+    is_folded: impl Fn(usize) -> bool,
+    keeps_axes: bool,
+) -> Shape {
+    let size = |axis| if is_folded(axis) { keeps_axes.then_some(1) } else { Some(shape[axis]) };
+    (0..shape.len()).filter_map(size).collect()
 }
