@@ -19,6 +19,7 @@ pub(crate) fn run(arguments: &[OsString]) -> Result<()> {
 
     let ((), mut found) = shell::both(|| cargo("build --workspace --locked").run(), install)?;
     found.extend([("TREE", dist::stage_debug()?), ("PACKAGE", wheel::unpacked_debug()?)]);
+    found.push(("BUILT", shell::target()?.join("debug")));
     found.extend(full.first().map(|_| ("FULL", "1".into())));
     if has("tarball") {
         let staged = dist::stage()?;

@@ -29,6 +29,20 @@ fn a_c_project_builds_and_passes_as_it_stands() {
 }
 
 #[test]
+fn a_rust_devices_source_passes() {
+    let scratch = Scratch::new();
+    scratch.plugdock("new device my-chip").succeeds();
+    let mut rustc = build::rustc(&["plugdock_sdk"]);
+    rustc
+        .args(["-Dwarnings", "--crate-type=cdylib", "my-chip/src/lib.rs"])
+        .current_dir(scratch.root())
+        .succeeds();
+    let text = scratch.plugdock("check -v liblib.so").succeeds().text();
+    assert_mentions(&text, &["PASS", "passed op/MatMul", "skipped op/Add"]);
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "slow: cargo xtask test --full")]
 fn a_rust_device_builds_and_passes_as_it_stands() {
     let scratch = Scratch::new();
     let checked = shell_with_cargo(&scratch, &snippets("plugins.md", "sh")[2]).succeeds();

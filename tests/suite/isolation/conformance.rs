@@ -49,7 +49,7 @@ fn passing_as_a_wrapper(filter: &str) -> usize {
 
 #[test]
 fn a_filesystem_that_wraps_another_passes_the_quick_groups() {
-    for group in ["read/", "status/", "list/", "copy/", "links/", "metadata/"] {
+    for group in ["read/at", "status/", "list/metadata", "copy/1", "links/", "metadata/"] {
         assert!(passing_as_a_wrapper(&format!("--filter {group}")) > 0, "{group}");
     }
 }

@@ -83,10 +83,19 @@ impl Job {
     }
 }
 
+/// How many calls any command starts with. They touch none of the files.
+fn starting_calls() -> usize {
+    let scratch = Scratch::new();
+    let mut count = scratch.script("", "\"$1\" count \"$0\" plugins | tail -1");
+    count.arg(&*TRACER).succeeds().text().trim().parse().unwrap()
+}
+
 fn fail_each_call(errno: i32) {
-    for job in JOBS {
+    // Those fail only for the first job. The count includes the few that end a command.
+    let firsts = std::iter::once(1).chain(std::iter::repeat(starting_calls() - 15));
+    for (job, first) in JOBS.into_iter().zip(firsts) {
         let fail = |call| job.run(&format!("fail {call} {errno}")).0.status.code();
-        let codes: Vec<_> = (1..=job.calls()).map(fail).collect();
+        let codes: Vec<_> = (first..=job.calls()).map(fail).collect();
         let reported = codes.iter().filter(|code| **code == Some(1)).count();
         assert!(reported > 0 && codes.contains(&Some(0)), "{job:?}: {codes:?}");
         println!("{job:?}: {} calls, {reported} failures of which ended in an error", codes.len());
@@ -112,10 +121,7 @@ fn each_call_fails_in_turn_in_other_ways() {
 #[cfg_attr(not(has_tracer), ignore = "needs ptrace on x86-64")]
 fn two_hundred_kills_at_random_points() {
     let (mut random, mut arrivals) = (fastrand::Rng::with_seed(2026), 0);
-    // What any command does first touches none of the files.
-    let first =
-        Scratch::new().script("", "\"$1\" count \"$0\" plugins | tail -1").arg(&*TRACER).succeeds();
-    let first: usize = first.text().trim().parse().unwrap();
+    let first = starting_calls();
     for job in JOBS {
         let (calls, mut kills) = (job.calls(), 0);
         while kills < 200 / JOBS.len() {

@@ -50,11 +50,12 @@ pub fn outside_target() -> PathBuf {
 /// Set by a test that runs itself again, to what `directory` gave.
 pub const PREBUILT: &str = "PLUGDOCK_TEST_PREBUILT";
 
-/// `cargo test` builds neither a `cdylib` nor another package's program.
+/// `cargo test` builds neither a `cdylib` nor another package's program, though `cargo xtask test` does.
 pub fn directory() -> &'static Path {
     static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
     DIRECTORY.get_or_init(|| {
-        std::env::var_os(PREBUILT).map(PathBuf::from).unwrap_or_else(|| {
+        let given = std::env::var_os(PREBUILT).or(std::env::var_os("PLUGDOCK_TEST_BUILT"));
+        given.map(PathBuf::from).unwrap_or_else(|| {
             cargo(root()).args(["build", "--workspace", "--locked"]).succeeds();
             scratch_space().with_file_name("debug")
         })

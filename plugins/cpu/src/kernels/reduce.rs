@@ -9,7 +9,7 @@ use crate::number::{greater, lesser};
 use bytemuck::Pod;
 use num_complex::{Complex32, Complex64};
 use plugdock_sdk::layout::folds;
-use plugdock_sdk::{DType, OpRequest, Result};
+use plugdock_sdk::{OpRequest, Result};
 
 pub(super) const OPS: Ops = &[
     ("ReduceSum", widened!(|request| summing(request, Sum { is_mean: false }))),
