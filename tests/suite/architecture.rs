@@ -73,6 +73,23 @@ fn the_core_has_no_async_runtime_and_no_network_client() {
 }
 
 #[test]
+fn each_entry_of_the_filesystem_table_is_described() {
+    use plugdock::sdk::abi::FilesystemTable;
+    macro_rules! offsets {
+        ($($(#[$doc:meta])* $verb:ident: fn $name:ident $arguments:tt $(-> $answer:ty)? $(, or $absent:ident)?;)*) => {
+            [$(std::mem::offset_of!(FilesystemTable, $name)),*]
+        };
+    }
+    let described = plugdock_sdk::filesystem_entries!(offsets);
+    let own = std::mem::offset_of!(FilesystemTable, create) + 3 * size_of::<usize>();
+    assert_eq!(
+        size_of::<FilesystemTable>(),
+        own + size_of_val(&described),
+        "see entries.rs in the SDK"
+    );
+}
+
+#[test]
 fn only_a_module_named_sys_makes_system_calls() {
     let script =
         "cd \"$1\"; grep -rlE 'rustix::|libc::[a-z_0-9]+\\(' --include=*.rs abi host plugins";

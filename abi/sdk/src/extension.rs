@@ -27,7 +27,8 @@ use std::marker::PhantomData;
 /// ```
 pub struct Extension<T> {
     name: &'static str,
-    table: PhantomData<fn() -> T>,
+    /// Invariant, or an offer could be of a type that only resembles `T`.
+    table: PhantomData<fn(T) -> T>,
 }
 
 impl<T: Sync + 'static> Extension<T> {

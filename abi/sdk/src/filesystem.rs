@@ -38,9 +38,12 @@ bitflags::bitflags! {
         const SET_MODIFIED = abi::CAN_SET_MODIFIED;
         /// Names need not be UTF-8.
         const BYTE_NAMES = abi::CAN_BYTE_NAMES;
-        /// What can be done depends on the path, so the host asks [`Filesystem::capabilities_at`].
-        const VARY = abi::CAN_VARY;
     }
+}
+
+impl Capabilities {
+    /// What can be done depends on the path, so the host asks [`Filesystem::capabilities_at`]. It is not among `all()`.
+    pub const VARY: Self = Self::from_bits_retain(abi::CAN_VARY);
 }
 
 /// What a rename or a move does if its target exists.

@@ -108,3 +108,12 @@ def test_a_urls_query_is_in_no_name(store):
     web.get(url, "into/")
     assert os.listdir("into") == ["m.bin"] and web.cat(url) == b"weights"
     assert web.host.stat(url).name == "m.bin" and "hunter2" not in repr(web.host.stat(url))
+
+
+def test_two_keys_are_not_fetched_into_one_local_file(store):
+    fs, root = store
+    fs.pipe({f"{root}/r//stray": b"one", f"{root}/r/stray": b"other"})
+    with pytest.raises(ValueError, match="r//stray"):
+        fs.get(f"{root}/r", "all", recursive=True)
+    fs.get(f"{root}/r//stray", "single")
+    assert Path("single").read_bytes() == b"one"

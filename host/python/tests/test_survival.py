@@ -70,3 +70,21 @@ print(bytes(host.load_tensor("copy/data", "uint8", [9 << 20]).numpy()).count(1))
 def test_a_copy_for_dlpack_has_the_alignment_that_it_asks_for(host, size):
     copies = [np.from_dlpack(host.tensor([1.0] * size), copy=True) for _ in range(8)]
     assert all(copy.ctypes.data % 256 == 0 and copy.sum() == size for copy in copies)
+
+
+def test_ctrl_c_does_not_wait_for_parallel_reads_from_a_frozen_server():
+    code = """
+import os, signal, socket, threading, plugdock.fsspec
+server = socket.create_server(("127.0.0.1", 0))
+def freeze():
+    global held
+    held = [server.accept() for _ in range(3)]
+    os.kill(os.getpid(), signal.SIGINT)
+threading.Thread(target=freeze).start()
+fs = plugdock.fsspec.PlugdockFileSystem("http", timeout="1h")
+try:
+    fs.cat_ranges([f"127.0.0.1:{server.getsockname()[1]}/{name}" for name in "abc"], 0, 9)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    assert python(code) == "interrupted\n"

@@ -58,7 +58,7 @@ impl proto::Metadata {
     /// `None` if no file can have it.
     pub(crate) fn checked(&self) -> Option<Metadata> {
         let mut raw = Metadata::new(plugdock::Kind::Other).with_version(&self.version).to_raw();
-        (raw.kind, raw.version_len) = (self.kind, self.version.len());
+        (raw.kind, raw.version_len) = (self.kind.min(abi::KIND_OTHER), self.version.len());
         raw.known |= self.modified_seconds.map_or(0, |_| abi::KNOWN_MODIFIED);
         (raw.modified_seconds, raw.modified_nanos) = (self.modified_seconds(), self.modified_nanos);
         let metadata =

@@ -93,7 +93,7 @@ impl Filesystem for Mutant {
     fn capabilities(&self) -> Capabilities {
         match &*self.fault.0 {
             "hides-its-listing" => Capabilities::all() - Capabilities::LIST,
-            "varies-in-secret" => Capabilities::all() - Capabilities::VARY,
+            "varies-in-a-tree" => Capabilities::all() | Capabilities::VARY,
             _ => Capabilities::all(),
         }
     }
@@ -102,6 +102,7 @@ impl Filesystem for Mutant {
         match &*self.fault.0 {
             "varies-in-secret" => Ok(Capabilities::LIST),
             "varies-in-a-tree" if path.file_name() == Some(b"below") => Ok(Capabilities::LIST),
+            "varies-in-a-tree" => Ok(Capabilities::all()),
             _ => Err(Code::Unimplemented.into()),
         }
     }

@@ -134,6 +134,17 @@ fn ctrl_c_does_not_wait_for_a_frozen_server() {
 }
 
 #[test]
+fn ctrl_c_while_a_move_deletes_says_that_the_target_is_complete() {
+    let (amazon, scratch) = (Amazon::holding(&["t/a=1", "t/b=2"]), Scratch::new());
+    let frozen = freeze(&amazon, |head| head.method == "DELETE");
+    let child = amazon.plugdock(&scratch, "mv s3://b/t here -o s3.timeout=1h").start();
+    eventually("the first deletion", || frozen.load(Relaxed) > 0);
+    signal(&child, libc::SIGINT);
+    assert_mentions(&Outcome::of(child).stderr, &["here is complete, but s3://b/t has not"]);
+    assert_eq!(scratch.tree("here"), ["a=1", "b=2"]);
+}
+
+#[test]
 fn a_slow_link_is_no_stall() {
     let store = S3::start(Manner::default());
     // Sending the body takes three times the timeout.

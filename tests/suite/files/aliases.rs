@@ -74,3 +74,27 @@ fn it_is_not_copied_or_moved_onto_itself_but_onto_its_twin() {
         assert_eq!(scratch.tree(""), ["d/", "e/a=1"]);
     }
 }
+
+#[test]
+fn nor_by_any_two_of_the_paths_that_a_wrapper_gives_it() {
+    let (host, scratch) = (host_loading(&["meter"], &[]), Scratch::with(&["d/a=1"]));
+    host.register(&PLUGIN).unwrap();
+    let (files, root) = (host.files(), scratch.root().display());
+    let paths = [
+        format!("nameless://{root}/d/a"),
+        format!("meter://{{{root}/d}}/a"),
+        format!("meter://{{nameless://{root}/d}}/a"),
+        format!("meter://{{nameless://{root}}}/d/a"),
+        format!("meter://{{nameless://{root}/d/a}}"),
+        format!("meter://{{meter://{{nameless://{root}/d/a}}}}"),
+    ];
+    for (from, to) in paths.iter().flat_map(|from| paths.iter().map(move |to| (from, to))) {
+        // Where the target is replaced at once, a copy onto itself does no harm.
+        let _ = files.copy(from, to);
+        if from != to {
+            assert_fails(files.move_path(from, to), Code::FailedPrecondition, &["the same file"]);
+        }
+        assert_eq!(scratch.tree(""), ["d/a=1"], "{from} to {to}");
+    }
+    assert!(files.capabilities(&paths[1]).unwrap().is_all());
+}

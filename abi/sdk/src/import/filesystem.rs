@@ -143,12 +143,10 @@ macro_rules! import {
 
             $(#[inline]
             fn $name(&self, call: &Call $(, $argument: argument_type!($kind))*) -> Result<($($answer)?)> {
-                let result = <($($answer)?)>::take(&self.0, |out| lending! {
+                <($($answer)?)>::take(&self.0, |out| lending! {
                     $($argument $($count)?: $kind,)*;
-                    call!(self.$name(call $(, $argument $(, $count)?)* $(, out as <$answer as Answer>::Out)?))
-                });
-                $(let result = absent::$absent(result);)?
-                result
+                    $(absent::$absent)?(call!(self.$name(call $(, $argument $(, $count)?)* $(, out as <$answer as Answer>::Out)?)))
+                })
             })*
         }
     };
@@ -193,8 +191,17 @@ answers! {
     Box<dyn Reader> => *mut c_void = null_mut(), |fs, raw| Ok(Box::new(file::reader(fs.clone(), Handle(raw))));
     Box<dyn Writer> => *mut c_void = null_mut(), |fs, raw| Ok(file::writer(fs.clone(), Handle(raw)));
     Region => *mut c_void = null_mut(), |fs, raw| file::region(fs.clone(), Handle(raw));
-    Metadata => abi::Metadata = abi::Metadata::EMPTY, |_, raw| Metadata::from_raw(raw);
     Capabilities => u64 = 0, |_, bits| Ok(Capabilities::from_bits_retain(bits));
+}
+
+impl Answer for Metadata {
+    type Out = *mut abi::Metadata;
+
+    #[inline]
+    fn take(_: &Arc<Instance>, ask: impl FnOnce(Self::Out) -> Result<()>) -> Result<Self> {
+        let mut metadata = Self(abi::Metadata::EMPTY);
+        ask(&mut metadata.0).and_then(|()| metadata.check()).map(|()| metadata.by_fields())
+    }
 }
 
 impl Answer for Vec<u8> {

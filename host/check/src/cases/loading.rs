@@ -106,8 +106,10 @@ fn capabilities_at(lab: &Lab) -> Verdict {
     let raw = lab.raw()?;
     [lab.at(""), lab.sized(1)?.0, lab.at("absent/below")].iter().try_for_each(|uri| {
         match raw.capabilities_at(&Call::new(), uri.path()) {
-            // Also beside VARY, which is in `Capabilities::all()`.
-            Err(error) if error.code() == Code::Unimplemented => Ok(()),
+            Err(error) if error.code() == Code::Unimplemented => {
+                let varies = raw.capabilities().contains(C::VARY) && raw.as_raw().0.api > 1;
+                ensure(!varies, "capabilities_at beside VARY", "it is not implemented")
+            }
             found => equal(
                 format_args!("the capabilities at {uri}, which the host asks for only with VARY,"),
                 found? - C::VARY,

@@ -163,9 +163,12 @@ impl Location<'_> {
     /// Whether two filesystems without identities show one file: a new file beside one path then
     /// appears beside the other too.
     pub(super) fn is_alias(self, ours: &Metadata, other: Self, theirs: &Metadata) -> Result<bool> {
-        if self.shares_mount(other)
+        let name_of = |file: Location| file.path.as_bytes()[file.last_name()].to_vec();
+        // A wrapper may show one file by several paths.
+        let wraps = self.is_nested() || self.mount.declared().contains(Capabilities::VARY);
+        if (self.shares_mount(other) && !wraps)
             || ours.identity().and(theirs.identity()).is_some()
-            || self.path.file_name() != other.path.file_name()
+            || name_of(self) != name_of(other)
             || !agree(ours.size(), theirs.size())
         {
             return Ok(false);
@@ -175,9 +178,7 @@ impl Location<'_> {
         let _unfinished = Unfinished::new(probe);
         let writer = probe.open_writer(WriteOptions::new(WriteMode::Truncate))?;
         probe.run("write", |_, call, _| writer.commit(call, Durability::Eventual))?;
-        let last = probe.path.file_name().unwrap_or_default();
-        let reflection = self.path.parent().unwrap_or(self.path).join(last);
-        Ok(self.sibling(&reflection).stat().is_ok())
+        Ok(self.sibling(&self.beside(&name_of(probe))).stat().is_ok())
     }
 
     /// What this link points to, if `target` can be one.

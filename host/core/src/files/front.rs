@@ -219,7 +219,10 @@ impl EveryEntry for Front {
     }
 
     fn capabilities_at(&self, call: &Call, path: Path) -> Result<Capabilities> {
-        self.at(call, path, |path| Ok(path.capabilities))
+        match self.only_fallbacks() {
+            true => Ok(self.resolve(call, &path.as_bytes())?.0.declared() - Capabilities::VARY),
+            false => self.at(call, path, |path| Ok(path.capabilities)),
+        }
     }
 
     fn delete_version(&self, call: &Call, path: Path, expected: &Metadata) -> Result<()> {

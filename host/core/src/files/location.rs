@@ -55,6 +55,27 @@ impl<'a> Location<'a> {
         Some(Self { path: self.path.parent().filter(|_| !is_root_of_nested)?, ..self })
     }
 
+    pub(super) fn is_nested(self) -> bool {
+        !self.mount.is_local && self.path.split_nested().is_some()
+    }
+
+    /// Where its last name is. In a path that is only a nested URI, that is inside the braces.
+    pub(super) fn last_name(self) -> std::ops::Range<usize> {
+        let is_braced = self.is_nested() && self.parent().is_none();
+        let is_among = |ends: &[u8], byte: &u8| *byte == b'/' || (is_braced && ends.contains(byte));
+        let bytes = self.path.as_bytes();
+        let end =
+            bytes.iter().rposition(|byte| !is_among(b"}", byte)).map_or(bytes.len(), |at| at + 1);
+        bytes[..end].iter().rposition(|byte| is_among(b"{", byte)).map_or(0, |at| at + 1)..end
+    }
+
+    /// The path of another name in the same directory.
+    pub(super) fn beside(self, name: &[u8]) -> Vec<u8> {
+        let (bytes, own) = (self.path.as_bytes(), self.last_name());
+        let braces = bytes[own.end..].iter().filter(|byte| **byte == b'}');
+        bytes[..own.start].iter().chain(name).chain(braces).copied().collect()
+    }
+
     #[inline]
     pub(super) fn plugin_path(self) -> Path<'a> {
         if self.mount.is_local && self.path.as_bytes().is_empty() {
@@ -147,7 +168,7 @@ impl<'a> Location<'a> {
             true => self
                 .call
                 .check()
-                .and(self.check_writable())
+                .and(self.check_writable().and(target.check_writable()))
                 .and_then(|()| entry(&self.mount.fs, self.plugin_path(), target.plugin_path())),
             false => Err(Code::Unimplemented.because("they are on different filesystems")),
         };

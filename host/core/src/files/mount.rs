@@ -62,8 +62,12 @@ impl Mount {
         Location { mount: self, call, path: Path::new(path), capabilities: self.capabilities }
     }
 
+    pub(super) fn declared(&self) -> Capabilities {
+        self.capabilities
+    }
+
     /// A path, with what can be done there.
-    #[inline]
+    #[inline(always)]
     pub(super) fn locate<'a>(
         &'a self,
         call: &'a Call<'a>,
@@ -71,11 +75,15 @@ impl Mount {
     ) -> Result<Location<'a>> {
         let mut location = self.at(call, path);
         if location.can(Capabilities::VARY) {
-            let asked = location.run("use", |fs, call, path| fs.capabilities_at(call, path));
-            location.capabilities =
-                asked.or_fallback(|| Ok(self.capabilities))? - Capabilities::VARY;
+            location.capabilities = Self::ask_capabilities(location)?;
         }
         Ok(location)
+    }
+
+    #[cold]
+    fn ask_capabilities(location: Location) -> Result<Capabilities> {
+        let asked = location.run("use", |fs, call, path| fs.capabilities_at(call, path));
+        Ok(asked.or_fallback(|| Ok(location.capabilities))? - Capabilities::VARY)
     }
 
     /// As `resolve`, for the usual case: a path that needs no change, in an instance that has been used before.

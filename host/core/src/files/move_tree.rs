@@ -44,7 +44,9 @@ impl Location<'_> {
             renamed: HashMap::new(),
         };
         job.copy().inspect_err(|_| job.take_back(&lingering))?;
-        job.delete_source()?;
+        job.delete_source().inspect_err(|_| {
+            tracing::warn!("{target} is complete, but {self} has not all been deleted")
+        })?;
         tally.finish(format_args!("delete all of {self}, which was copied to {target}"))
     }
 }
@@ -185,7 +187,7 @@ impl TreeMove<'_> {
                     "{target} is left behind, since it holds what somebody else wrote, or what the source no longer has"
                 )
             }
-            Some(error) => tracing::warn!("part of the unfinished copy is left behind: {error}"),
+            Some(error) => tracing::warn!("an unfinished copy is left in {target}: {error}"),
             None => {}
         }
     }

@@ -59,7 +59,7 @@ impl Location<'_> {
     pub(super) fn temporary_name(self) -> Vec<u8> {
         // A forked child has its parent's random state.
         let name = format!(".plugdock-{:016x}", RandomState::new().hash_one(std::process::id()));
-        self.path.parent().unwrap_or(self.path).join(name)
+        self.beside(name.as_bytes())
     }
 
     fn open_staged(self, options: WriteOptions) -> Result<Box<dyn Writer>> {

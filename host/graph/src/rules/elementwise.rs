@@ -2,7 +2,7 @@
 
 use super::term::{Rule, Term};
 use super::{Rules, widened};
-use plugdock::{DType, Result};
+use plugdock::{Code, DType, Result};
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 pub(super) const RULES: Rules = &[
@@ -34,7 +34,7 @@ fn of_one<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
             let zero = y.scalar(0);
             y.binary("Greater", zero).select(g, zero)
         }
-        _ if rule.request().string("approximate")? == "tanh" => {
+        "Gelu" if rule.request().string("approximate")? == "tanh" => {
             // Beyond this the slope is 0 or 1 in every type, and a half's powers would overflow.
             let x = x
                 .binary("Greater", 10.0)
@@ -44,12 +44,13 @@ fn of_one<'a>(rule: &'a Rule, _: usize) -> Result<Term<'a>> {
             g * (t + 1.0 + x * (1.0 - t * t) * (square * (3.0 * GELU_CUBIC) + 1.0) * GELU_SCALE)
                 * 0.5
         }
-        _ => {
+        "Gelu" => {
             g * ((x * FRAC_1_SQRT_2).unary("Erf")
                 + 1.0
                 + x * (x * x * -0.5).unary("Exp") * GELU_SCALE)
                 * 0.5
         }
+        _ => return Err(Code::Unimplemented.into()),
     })
 }
 

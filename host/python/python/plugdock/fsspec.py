@@ -5,9 +5,9 @@ import os
 import sys
 import time
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
+from threading import Thread
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -265,6 +265,9 @@ class PlugdockFileSystem(LiteralNames):
     ) -> None:
         if lpath is None or isfilelike(lpath) or self.isdir(rpath):
             return super().get_file(rpath, lpath, callback, **kwargs)
+        _, slashes, tail = self._strip_protocol(rpath).rpartition("//")
+        if slashes and os.fspath(lpath).endswith(f"//{tail}"):
+            raise ValueError(f"a local disk cannot keep {rpath!r} apart from that with one slash")
         lpath = os.path.abspath(lpath)
         os.makedirs(os.path.dirname(lpath), exist_ok=True)
         self._copy_local(self._uri(rpath), lpath, lpath, callback)
@@ -331,20 +334,29 @@ class PlugdockFileSystem(LiteralNames):
             by_path[path].append(index)
         results: list[Any] = [None] * len(paths)
 
-        def read(path: Any) -> None:
-            parts: list[Any]
-            try:
-                parts = self._read(path, [spans[index] for index in by_path[path]])
-            except Exception as error:
-                if on_error != "return":
-                    raise
-                parts = [error] * len(by_path[path])
-            for index, part in zip(by_path[path], parts, strict=True):
-                results[index] = part
+        pending = iter([*by_path])
 
-        with ThreadPoolExecutor(MOST_FILES_AT_ONCE) as pool:
-            is_parallel = len(by_path) > 1 and self.scheme != "file"
-            list(pool.map(read, by_path) if is_parallel else map(read, by_path))
+        def read() -> None:
+            for path in pending:
+                parts: list[Any]
+                try:
+                    parts = self._read(path, [spans[index] for index in by_path[path]])
+                except Exception as error:
+                    parts = [error] * len(by_path[path])
+                for index, part in zip(by_path[path], parts, strict=True):
+                    results[index] = part
+
+        # Not a pool, whose threads Ctrl-C and the program's end would wait for.
+        count = 1 if self.scheme == "file" else min(len(by_path), MOST_FILES_AT_ONCE)
+        helpers = [Thread(target=read, daemon=True) for _ in range(count - 1)]
+        try:
+            for step in [*(each.start for each in helpers), read, *(each.join for each in helpers)]:
+                step()
+        finally:
+            list(pending)
+        for result in results:
+            if isinstance(result, Exception) and on_error != "return":
+                raise result
         return results
 
     def open(

@@ -33,6 +33,7 @@ pub(super) const OPS: Ops = &[
     ("Where", choose),
 ];
 
+// Each of these has a twin in binary.cu or unary.cu, whose members are in the same order.
 #[derive(Clone, Copy)]
 pub(super) enum Arithmetic {
     Add,

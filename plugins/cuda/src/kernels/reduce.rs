@@ -88,7 +88,7 @@ fn reducing(request: &OpRequest, fold: Fold) -> Result<Kernel> {
         let (all, is_folded) = (0..shape.len(), folds(&request, shape)?);
         let folded = all.clone().filter(|axis| is_folded(*axis));
         let (first, count) = (folded.clone().next().unwrap_or(0), folded.clone().count());
-        if count == 0 && !shape.is_empty() {
+        if count == 0 && request.int("noop_with_empty_axes")? != 0 {
             return Ok(input.clone());
         } else if folded.clone().eq(first..first + count) {
             return run.folded(fold, input, Lines::along(shape, first..first + count), spec);
