@@ -69,43 +69,33 @@ pub(super) fn add(cases: &mut Cases) {
         lab.files.create_link(lab.at("loop"), "loop")?;
         fails("reading it", lab.read("loop", 1), &[Code::FailedPrecondition])
     });
-    linked(
-        cases,
-        "listed",
-        LIST,
-        "A listing, a walk and ** give a link as a link, and do not follow it",
-        |lab| {
-            let walked = lab.walk("d")?;
-            same_names(
-                "the walk",
-                names(&walked),
-                ["broken", "plain", "to-directory", "to-file"].map(String::from).into(),
-            )?;
-            equal(
-                "the number of links in the listing",
-                lab.list("d")?.iter().filter(|entry| entry.metadata.kind() == Kind::Link).count(),
-                3,
-            )?;
-            equal("the number of matches of d/**", lab.files.glob(lab.at("d/**"))?.len(), 4)
-        },
-    );
+    let rule = "A listing, a walk and ** give a link as a link, and do not follow it";
+    linked(cases, "listed", LIST, rule, |lab| {
+        let walked = lab.walk("d")?;
+        same_names(
+            "the walk",
+            names(&walked),
+            ["broken", "plain", "to-directory", "to-file"].map(String::from).into(),
+        )?;
+        equal(
+            "the number of links in the listing",
+            lab.list("d")?.iter().filter(|entry| entry.metadata.kind() == Kind::Link).count(),
+            3,
+        )?;
+        equal("the number of matches of d/**", lab.files.glob(lab.at("d/**"))?.len(), 4)
+    });
     linked(cases, "delete", WRITE, "Deleting a link leaves what it leads to", |lab| {
         ["d/to-file", "d/to-directory", "d/broken"].iter().try_for_each(|name| {
             lab.files.delete_file(lab.at(name)).map_err(Into::into).and_then(|()| lab.lacks(name))
         })?;
         untouched(lab)
     });
-    linked(
-        cases,
-        "delete-tree",
-        LIST,
-        "Deleting a tree follows no link, in it or at its root",
-        |lab| {
-            lab.files.create_link(lab.at("root"), "directory")?;
-            ["root", "d"].iter().try_for_each(|name| lab.files.delete_tree(lab.at(name)))?;
-            lab.lacks("d").and(lab.lacks("root")).and(untouched(lab))
-        },
-    );
+    let rule = "Deleting a tree follows no link, in it or at its root";
+    linked(cases, "delete-tree", LIST, rule, |lab| {
+        lab.files.create_link(lab.at("root"), "directory")?;
+        ["root", "d"].iter().try_for_each(|name| lab.files.delete_tree(lab.at(name)))?;
+        lab.lacks("d").and(lab.lacks("root")).and(untouched(lab))
+    });
     linked(cases, "rename", C::RENAME, "A rename follows no link at either end", |lab| {
         lab.files.rename(lab.at("d/to-directory"), lab.at("d/to-file"), OnExisting::Replace)?;
         is_link(lab, "d/to-file", "../directory").and(untouched(lab))
@@ -114,18 +104,13 @@ pub(super) fn add(cases: &mut Cases) {
         lab.write("d/to-file", WriteMode::Replace, b"new")?;
         is_link(lab, "d/to-file", "../file").and(lab.holds("file", b"new"))
     });
-    linked(
-        cases,
-        "copy-onto-itself",
-        WRITE,
-        "A file is not copied onto itself by way of a link",
-        |lab| {
-            fails(
-                "the copy",
-                lab.files.copy(lab.at("file"), lab.at("d/to-file")),
-                &[Code::FailedPrecondition],
-            )?;
-            untouched(lab)
-        },
-    );
+    let rule = "A file is not copied onto itself by way of a link";
+    linked(cases, "copy-onto-itself", WRITE, rule, |lab| {
+        fails(
+            "the copy",
+            lab.files.copy(lab.at("file"), lab.at("d/to-file")),
+            &[Code::FailedPrecondition],
+        )?;
+        untouched(lab)
+    });
 }

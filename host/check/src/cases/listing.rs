@@ -18,91 +18,69 @@ fn on_tree(cases: &mut Cases, name: &str, rule: &str, body: fn(&Lab) -> Verdict)
 
 pub(super) fn add(cases: &mut Cases) {
     on_tree(cases, "children", ONCE, |lab| lab.lists("tree", &CHILDREN));
-    on_tree(
-        cases,
-        "beside-longer-names",
-        "A directory does not hold the names that merely start with its own",
-        |lab| {
-            lab.lists("tree/d", &["e.txt", "f/"])?;
-            lab.lacks("tree/a")?;
-            fails("listing the start of a name", lab.list("tree/ab"), &[Code::NotFound])
-        },
-    );
-    on_tree(
-        cases,
-        "metadata",
-        "What a listing says of an entry is what stat says, before and after",
-        |lab| {
-            let before = lab.files.stat(lab.at("tree/d"))?.kind();
-            for entry in lab.list("tree")? {
-                let (stat, what) = (
-                    lab.files.stat_link(&entry.uri)?,
-                    format!("the listed kind and size of {}", entry.uri),
-                );
-                let size = entry.metadata.size().filter(|_| stat.is_file());
-                equal(
-                    what,
-                    (entry.metadata.kind(), size),
-                    (stat.kind(), size.and(stat.size().or(size))),
-                )?;
-            }
-            equal("the kind of \"tree/d\" at first", before, plugdock::Kind::Directory)
-        },
-    );
-    on_tree(
-        cases,
-        "kinds-only",
-        "A listing that is asked only for kinds still gives them all",
-        |lab| {
-            let mut found = Vec::new();
-            let mut receive = |name: Path, metadata: &Metadata| {
-                found.push(format!("{name}{}", if metadata.is_dir() { "/" } else { "" }));
-                if found.len() < 100 { Ok(()) } else { Err(Code::ResourceExhausted.into()) }
-            };
-            let listed = lab.raw()?.list(
-                &Call::new(),
-                lab.at("tree").path(),
-                &mut Entries::new(&mut receive).with_kind_only(true),
+    let rule = "A directory does not hold the names that merely start with its own";
+    on_tree(cases, "beside-longer-names", rule, |lab| {
+        lab.lists("tree/d", &["e.txt", "f/"])?;
+        lab.lacks("tree/a")?;
+        fails("listing the start of a name", lab.list("tree/ab"), &[Code::NotFound])
+    });
+    let rule = "What a listing says of an entry is what stat says, before and after";
+    on_tree(cases, "metadata", rule, |lab| {
+        let before = lab.files.stat(lab.at("tree/d"))?.kind();
+        for entry in lab.list("tree")? {
+            let (stat, what) = (
+                lab.files.stat_link(&entry.uri)?,
+                format!("the listed kind and size of {}", entry.uri),
             );
-            equal("the result", listed.map_err(|error| error.code()), Ok(()))?;
-            same_names("the listing", found, CHILDREN.map(String::from).into())
-        },
-    );
-    on_tree(
-        cases,
-        "sink-reads",
-        "A sink may use the filesystem, so a listing holds no lock",
-        |lab| {
-            Ok(lab.files.list_each(lab.at("tree"), |entry| match entry.metadata.is_dir() {
-                true => lab.files.list(entry.uri).map(drop),
-                false => lab.files.read(entry.uri).map(drop),
-            })?)
-        },
-    );
-    on_tree(
-        cases,
-        "walk",
-        "A walk gives all that is below once, each directory before its content",
-        |lab| {
-            let found = names(&lab.walk("tree")?);
-            let below = ["d/e.txt", "d/f/", "d/f/g.txt", "d2/h.txt"];
-            same_names(
-                "the walk",
-                found.clone(),
-                CHILDREN.iter().chain(&below).map(ToString::to_string).collect(),
+            let size = entry.metadata.size().filter(|_| stat.is_file());
+            equal(
+                what,
+                (entry.metadata.kind(), size),
+                (stat.kind(), size.and(stat.size().or(size))),
             )?;
-            let early = found.iter().enumerate().find(|(index, name)| {
-                found[index + 1..]
-                    .iter()
-                    .any(|later| later.ends_with('/') && name.starts_with(later))
-            });
-            ensure(
-                early.is_none(),
-                "each directory before its content",
-                format_args!("the order was {found:?}"),
-            )
-        },
-    );
+        }
+        equal("the kind of \"tree/d\" at first", before, plugdock::Kind::Directory)
+    });
+    let rule = "A listing that is asked only for kinds still gives them all";
+    on_tree(cases, "kinds-only", rule, |lab| {
+        let mut found = Vec::new();
+        let mut receive = |name: Path, metadata: &Metadata| {
+            found.push(format!("{name}{}", if metadata.is_dir() { "/" } else { "" }));
+            if found.len() < 100 { Ok(()) } else { Err(Code::ResourceExhausted.into()) }
+        };
+        let listed = lab.raw()?.list(
+            &Call::new(),
+            lab.at("tree").path(),
+            &mut Entries::new(&mut receive).with_kind_only(true),
+        );
+        equal("the result", listed.map_err(|error| error.code()), Ok(()))?;
+        same_names("the listing", found, CHILDREN.map(String::from).into())
+    });
+    let rule = "A sink may use the filesystem, so a listing holds no lock";
+    on_tree(cases, "sink-reads", rule, |lab| {
+        Ok(lab.files.list_each(lab.at("tree"), |entry| match entry.metadata.is_dir() {
+            true => lab.files.list(entry.uri).map(drop),
+            false => lab.files.read(entry.uri).map(drop),
+        })?)
+    });
+    let rule = "A walk gives all that is below once, each directory before its content";
+    on_tree(cases, "walk", rule, |lab| {
+        let found = names(&lab.walk("tree")?);
+        let below = ["d/e.txt", "d/f/", "d/f/g.txt", "d2/h.txt"];
+        same_names(
+            "the walk",
+            found.clone(),
+            CHILDREN.iter().chain(&below).map(ToString::to_string).collect(),
+        )?;
+        let early = found.iter().enumerate().find(|(index, name)| {
+            found[index + 1..].iter().any(|later| later.ends_with('/') && name.starts_with(later))
+        });
+        ensure(
+            early.is_none(),
+            "each directory before its content",
+            format_args!("the order was {found:?}"),
+        )
+    });
     cases.add("list/deep", LIST, "Directories nest 40 deep", |lab| {
         lab.provide("deep/")?;
         equal("the number of entries in the walk", lab.walk("deep")?.len(), 41)
