@@ -74,6 +74,8 @@ fn no_checksum_and_no_fact_is_gone() {
 fn a_rust_plugin_that_was_built_at_the_release_passes() {
     const NAME: &str = "libplugdock_frozen_plugin.so";
     let released = Variant(released());
+    // The release has dependencies that today's source lacks.
+    build::cargo(released.0.root()).args(["fetch", "--locked"]).succeeds();
     released.cargo(&["build", "--locked", "-p", "plugdock-frozen-plugin"], &[NAME]).expect(0, &[]);
     check(&Scratch::new(), &released.0.path(NAME)).expect(0, &[]);
 }
