@@ -46,7 +46,7 @@ growable! {
         pub struct_size: usize,
         /// Which of the manifest's schemes or device types is wanted.
         pub kind: Str,
-        /// What users call the instance: `kind`, or the name of a mount or a configured device.
+        /// What users call the instance: `kind`, or the name of a named instance.
         pub name: Str,
         /// Which device of its type is wanted. 0 for a filesystem.
         pub ordinal: usize,

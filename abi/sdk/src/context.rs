@@ -77,7 +77,7 @@ impl Context {
         &self.0.kind
     }
 
-    /// What users call the instance: its kind, or the name of a mount or a configured device.
+    /// What users call the instance: its kind, or the name of a named instance.
     pub fn name(&self) -> &str {
         &self.0.name
     }

@@ -313,8 +313,8 @@ fn run_case(check: &Check, case: &Case, directory: Uri) -> Verdict {
 /// Gives the capabilities.
 fn set_up(check: &Check, root: &Uri, home: &Uri, manifests: &[Manifest]) -> Verdict<u64> {
     let lab = Lab::new(check, root.clone())?;
-    let mounted = lab.host.mounts().into_iter().find(|(name, _)| name == root.scheme());
-    let scheme = mounted.map_or(root.scheme().to_owned(), |(_, scheme)| scheme);
+    let named = lab.host.mounts().into_iter().find(|(name, _)| name == root.scheme());
+    let scheme = named.map_or(root.scheme().to_owned(), |(_, scheme)| scheme);
     let schemes: Vec<_> = manifests.iter().flat_map(|manifest| &manifest.schemes).collect();
     ensure(
         schemes.contains(&&scheme),

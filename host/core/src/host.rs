@@ -1,7 +1,7 @@
 //! The host: what an embedder makes first.
 
 use crate::extensions::Offers;
-use crate::files::KnownMounts;
+use crate::files::KnownBackends;
 use crate::forward::{Forwarder, NewForwarder, Parent, Sections};
 use crate::instances::Instances;
 use crate::options::Settings;
@@ -35,13 +35,13 @@ pub(crate) struct Shared {
 
 struct Owner {
     shared: Arc<Shared>,
-    mounts: KnownMounts,
+    backends: KnownBackends,
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
         // First, so that `close` decides the order in which the instances end.
-        self.mounts = KnownMounts::default();
+        self.backends = KnownBackends::default();
         self.shared.instances.close();
     }
 }
@@ -63,7 +63,8 @@ impl HostBuilder {
         self
     }
 
-    /// Makes `name://` an instance of `scheme` with options of its own, which are set as `name.KEY`.
+    /// Makes `name://` an instance of `scheme` with options of its own, which are set as `name.KEY`. That is a
+    /// named instance, which has nothing to do with the mounts of `plugdock-fuse`.
     pub fn mount(self, name: &str, scheme: &str) -> Self {
         self.option(format!("{name}.scheme"), scheme)
     }
@@ -89,7 +90,7 @@ impl HostBuilder {
         Self { environment: true, ..self }
     }
 
-    /// Takes options, mounts and named devices from a TOML file.
+    /// Takes options and named instances from a TOML file.
     pub fn config_file(self, path: impl Into<PathBuf>) -> Self {
         Self { config_file: Some(path.into()), ..self }
     }
@@ -135,14 +136,14 @@ impl Host {
             parent,
         });
         Self {
-            owner: Some(Arc::new(Owner { shared: shared.clone(), mounts: KnownMounts::default() })),
+            owner: Some(Arc::new(Owner { shared: shared.clone(), backends: KnownBackends::default() })),
             shared,
         }
     }
 
     #[inline]
-    pub(crate) fn known_mounts(&self) -> Option<&KnownMounts> {
-        self.owner.as_ref().map(|owner| &owner.mounts)
+    pub(crate) fn known_backends(&self) -> Option<&KnownBackends> {
+        self.owner.as_ref().map(|owner| &owner.backends)
     }
 
     /// A copy for an instance to hold.
@@ -257,7 +258,7 @@ impl Host {
         self.shared.settings.check(&self.shared.registry.load())
     }
 
-    /// The mounts, as pairs of a name and a scheme.
+    /// The named instances of schemes, as pairs of a name and a scheme.
     pub fn mounts(&self) -> Vec<(String, String)> {
         self.shared.settings.aliases(plugins::Role::Filesystem)
     }

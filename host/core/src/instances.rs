@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::devices::DeviceInstance;
-use crate::files::Mount;
+use crate::files::Backend;
 use crate::scope::{Nesting, Scope};
 use arc_swap::ArcSwap;
 use std::sync::Arc;
@@ -13,17 +13,17 @@ pub(crate) trait Instance {
 
 #[derive(Default)]
 pub(crate) struct Instances {
-    pub(crate) mounts: Cache<Mount>,
+    pub(crate) backends: Cache<Backend>,
     pub(crate) devices: Cache<DeviceInstance>,
 }
 
 impl Instances {
     /// Lets go of every instance. Wrappers go first, since they may use the others as they end.
     pub(crate) fn close(&self) {
-        while self.devices.drop_one(true) || self.mounts.drop_one(true) {}
-        while self.devices.drop_one(false) || self.mounts.drop_one(false) {}
+        while self.devices.drop_one(true) || self.backends.drop_one(true) {}
+        while self.devices.drop_one(false) || self.backends.drop_one(false) {}
         self.devices.0.store(Arc::new(None));
-        self.mounts.0.store(Arc::new(None));
+        self.backends.0.store(Arc::new(None));
     }
 }
 

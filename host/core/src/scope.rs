@@ -1,7 +1,7 @@
 //! The host's side of one instance: what its context points to.
 
 use crate::devices::DeviceInstance;
-use crate::files::Mount;
+use crate::files::Backend;
 use crate::forward::Wanted;
 use crate::options::Value;
 use crate::plugins::{Plugin, Role};
@@ -19,7 +19,7 @@ pub(crate) struct Scope {
     /// What users call the instance.
     pub(crate) name: String,
     pub(crate) ordinal: usize,
-    pub(crate) mount: OnceLock<Weak<Mount>>,
+    pub(crate) backend: OnceLock<Weak<Backend>>,
     pub(crate) device: OnceLock<Weak<DeviceInstance>>,
     wraps_others: AtomicBool,
     wraps_devices: AtomicBool,
@@ -85,7 +85,7 @@ impl Scope {
                 plugin: OnceLock::new(),
                 name,
                 ordinal,
-                mount: OnceLock::new(),
+                backend: OnceLock::new(),
                 device: OnceLock::new(),
                 wraps_others: AtomicBool::new(false),
                 wraps_devices: AtomicBool::new(false),
@@ -123,8 +123,8 @@ impl Scope {
     }
 
     /// The filesystem instance, between its `create` and its `destroy`.
-    pub(crate) fn mount(&self) -> Option<Arc<Mount>> {
-        self.mount.get()?.upgrade()
+    pub(crate) fn backend(&self) -> Option<Arc<Backend>> {
+        self.backend.get()?.upgrade()
     }
 
     #[inline]

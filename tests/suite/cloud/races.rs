@@ -12,7 +12,7 @@ use std::time::Duration;
 
 const NAMES: [&str; 4] = ["a", "b", "d/c", "new"];
 
-/// The source and the target. `near://` and `far://` are two mounts of the local disk, so that nothing can be renamed.
+/// The source and the target. `near://` and `far://` are two instances of the local disk, so that nothing can be renamed.
 const ROUTES: [[&str; 2]; 8] = [
     ["near://", "far://"],
     ["near://", "s3://b/"],

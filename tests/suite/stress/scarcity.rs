@@ -3,7 +3,7 @@
 use crate::support::*;
 use plugdock_test_servers::{Manner, Objects, S3};
 
-/// Copies and moves a tree of 400 files between two local mounts and through a store, after `setup` has run.
+/// Copies and moves a tree of 400 files between two local instances and through a store, after `setup` has run.
 fn assert_trees_arrive(setup: &str) {
     let (scratch, store) = (Scratch::new(), S3::start(Manner::default()));
     (0..400).for_each(|index| {

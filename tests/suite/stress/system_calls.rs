@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 const OLD: &[u8] = b"old";
 const IN_TREE: [&str; 3] = ["tree/a", "tree/d/b", "tree/d/c"];
-/// Makes `far://` another mount of `there`, so that the host does the work and not the plugin.
+/// Makes `far://` another instance for `there`, so that the host does the work and not the plugin.
 const FAR: &str = "-o far.scheme=file -o far.root=$PWD/there";
 
 #[derive(Clone, Copy, Debug)]

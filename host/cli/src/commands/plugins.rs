@@ -33,7 +33,7 @@ pub(super) fn run(host: &Host, format: Format) -> Result<()> {
     output::print(|out| {
         output::table(out, "<<<<", &rows)?;
         mounts.iter().try_for_each(|(name, scheme)| {
-            writeln!(out, "mount {name}:// is an instance of {scheme}://")
+            writeln!(out, "{name}:// is an instance of {scheme}://")
         })?;
         skipped.iter().try_for_each(|file| {
             writeln!(

@@ -3,7 +3,7 @@
 use super::location::Location;
 use super::reader::NamedReader;
 use super::tally::{FailureHandler, Tally};
-use super::{Fallback, Mount, web};
+use super::{Fallback, Backend, web};
 use crate::plugins::Role;
 use crate::*;
 use plugdock_sdk::{Call, Entries, Path};
@@ -75,8 +75,8 @@ impl Files {
 
     fn at<T>(&self, uri: impl AsUri, operation: impl FnOnce(Location) -> Result<T>) -> Result<T> {
         let call = self.call();
-        let (mount, path) = Mount::resolve(&self.host, &call, &uri)?;
-        operation(mount.locate(&call, path)?)
+        let (backend, path) = Backend::resolve(&self.host, &call, &uri)?;
+        operation(backend.locate(&call, path)?)
     }
 
     fn between(
@@ -86,8 +86,8 @@ impl Files {
         operation: impl for<'a> FnOnce(Location<'a>, Location<'a>) -> Result<()>,
     ) -> Result<()> {
         self.at(from, |source| {
-            let (mount, path) = Mount::resolve(&self.host, source.call, &to)?;
-            operation(source, mount.locate(source.call, path)?)
+            let (backend, path) = Backend::resolve(&self.host, source.call, &to)?;
+            operation(source, backend.locate(source.call, path)?)
         })
     }
 
@@ -112,9 +112,9 @@ impl Files {
     /// Describes a file or a directory.
     #[inline]
     pub fn stat(&self, uri: impl AsUri) -> Result<Metadata> {
-        match Mount::known(&self.host, &uri).filter(|_| !self.is_watched()) {
-            Some((mount, path)) => mount.fs.stat_or(&Call::new(), Path::new(path), |error| {
-                mount.at(&Call::new(), path).failed("stat", error)
+        match Backend::known(&self.host, &uri).filter(|_| !self.is_watched()) {
+            Some((backend, path)) => backend.fs.stat_or(&Call::new(), Path::new(path), |error| {
+                backend.at(&Call::new(), path).failed("stat", error)
             }),
             None => self.stat_in_full(&uri),
         }
@@ -139,8 +139,8 @@ impl Files {
     /// Opens a file for reading.
     pub fn open(&self, uri: impl AsUri) -> Result<File> {
         let call = self.call();
-        let (mount, path) = Mount::resolve(&self.host, &call, &uri)?;
-        let reader = NamedReader::open(mount.into_owned(), &call, path)?;
+        let (backend, path) = Backend::resolve(&self.host, &call, &uri)?;
+        let reader = NamedReader::open(backend.into_owned(), &call, path)?;
         Ok(File { reader, position: 0, files: self.clone() })
     }
 
@@ -161,13 +161,13 @@ impl Files {
         options: impl Into<WriteOptions>,
     ) -> Result<FileWriter> {
         let call = self.call();
-        let (mount, path) = Mount::resolve(&self.host, &call, &uri)?;
-        let file = mount.locate(&call, path)?;
+        let (backend, path) = Backend::resolve(&self.host, &call, &uri)?;
+        let file = backend.locate(&call, path)?;
         file.check_hides_nothing()?;
         let writer = file.open_writer(options.into())?;
         Ok(FileWriter {
             writer,
-            mount: mount.into_owned(),
+            backend: backend.into_owned(),
             path: path.to_vec(),
             files: self.clone(),
         })
@@ -289,11 +289,11 @@ impl Files {
         let tally = self.tally(&call);
         let resolved = uris
             .iter()
-            .map(|uri| Mount::resolve(&self.host, &call, uri))
+            .map(|uri| Backend::resolve(&self.host, &call, uri))
             .collect::<Result<Vec<_>>>()?;
-        let files = resolved.iter().map(|(mount, path)| mount.locate(&call, path));
+        let files = resolved.iter().map(|(backend, path)| backend.locate(&call, path));
         let files = files.collect::<Result<Vec<_>>>()?;
-        for batch in files.chunk_by(|a, b| a.shares_mount(*b) && a.capabilities == b.capabilities) {
+        for batch in files.chunk_by(|a, b| a.shares_backend(*b) && a.capabilities == b.capabilities) {
             let paths: Vec<_> = batch.iter().map(|file| file.path).collect();
             batch[0].sibling("").delete_many(&paths, &mut |_, error| tally.add(error))?;
         }

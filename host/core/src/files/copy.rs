@@ -130,7 +130,7 @@ impl Draft<'_> {
 
 impl Location<'_> {
     pub(super) fn copy(self, target: Self, durability: Durability) -> Result<()> {
-        if self.shares_mount(target) {
+        if self.shares_backend(target) {
             target.check_hides_nothing()?;
             let copied = self.run_towards("copy", target, |fs, from, to| {
                 fs.copy(self.call, from, to, durability)
@@ -165,8 +165,8 @@ impl Location<'_> {
     pub(super) fn is_alias(self, ours: &Metadata, other: Self, theirs: &Metadata) -> Result<bool> {
         let name_of = |file: Location| file.path.as_bytes()[file.last_name()].to_vec();
         // A wrapper may show one file by several paths.
-        let wraps = self.is_nested() || self.mount.declared().contains(Capabilities::VARY);
-        if (self.shares_mount(other) && !wraps)
+        let wraps = self.is_nested() || self.backend.declared().contains(Capabilities::VARY);
+        if (self.shares_backend(other) && !wraps)
             || ours.identity().and(theirs.identity()).is_some()
             || name_of(self) != name_of(other)
             || !agree(ours.size(), theirs.size())

@@ -36,7 +36,7 @@ impl Location<'_> {
         let root = self.stat_link()?;
         match root.kind() {
             Kind::Directory => {
-                let crew = if self.mount.is_local && target.mount.is_local {
+                let crew = if self.backend.is_local && target.backend.is_local {
                     Crew::busy()
                 } else {
                     Crew::waiting()

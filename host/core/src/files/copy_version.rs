@@ -71,7 +71,7 @@ impl Location<'_> {
         source: &Metadata,
         existing: OnExisting,
     ) -> Result<Metadata> {
-        if self.shares_mount(target) {
+        if self.shares_backend(target) {
             target.check_free(existing)?;
             self.check_unchanged(source, &self.stat()?)?;
             let copied = self.run_towards("copy", target, |fs, from, to| {

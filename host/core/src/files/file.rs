@@ -80,6 +80,6 @@ impl Seek for File {
 
 impl std::fmt::Debug for File {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "File({})", self.reader.mount.at(&Call::new(), &self.reader.path))
+        write!(f, "File({})", self.reader.backend.at(&Call::new(), &self.reader.path))
     }
 }

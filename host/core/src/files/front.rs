@@ -3,7 +3,7 @@
 use super::location::Location;
 use super::reader::NamedReader;
 use super::tally::Tally;
-use super::{Mount, Uri};
+use super::{Backend, Uri};
 use crate::Host;
 use crate::scope::{Nesting, Scope};
 use plugdock_sdk::*;
@@ -24,8 +24,8 @@ impl Front {
         operation: impl FnOnce(Location) -> Result<T>,
     ) -> Result<T> {
         let (_nesting, bytes) = (Nesting::enter()?, path.as_bytes());
-        let (mount, path) = self.resolve(call, &bytes)?;
-        operation(mount.locate(call, path)?)
+        let (backend, path) = self.resolve(call, &bytes)?;
+        operation(backend.locate(call, path)?)
     }
 
     fn between<T>(
@@ -37,18 +37,18 @@ impl Front {
     ) -> Result<T> {
         self.at(call, from, |source| {
             let bytes = to.as_bytes();
-            let (mount, path) = self.resolve(call, &bytes)?;
-            operation(source, mount.locate(call, path)?)
+            let (backend, path) = self.resolve(call, &bytes)?;
+            operation(source, backend.locate(call, path)?)
         })
     }
 
-    fn resolve<'a>(&self, call: &Call, path: &'a &[u8]) -> Result<(Arc<Mount>, &'a [u8])> {
+    fn resolve<'a>(&self, call: &Call, path: &'a &[u8]) -> Result<(Arc<Backend>, &'a [u8])> {
         match self {
             Self::Uris(host) => {
-                Mount::resolve(host, call, path).map(|(mount, path)| (mount.into_owned(), path))
+                Backend::resolve(host, call, path).map(|(backend, path)| (backend.into_owned(), path))
             }
-            Self::Fallbacks(scope) => match scope.mount() {
-                Some(mount) => Ok((mount, path)),
+            Self::Fallbacks(scope) => match scope.backend() {
+                Some(backend) => Ok((backend, path)),
                 None => Err(Code::FailedPrecondition.because(
                     "the fallbacks work only between a filesystem's `create` and `destroy`",
                 )),
@@ -114,8 +114,8 @@ impl EveryEntry for Front {
 
     fn open(&self, call: &Call, path: Path) -> Result<Box<dyn Reader>> {
         let (_nesting, bytes) = (Nesting::enter()?, path.as_bytes());
-        let (mount, path) = self.resolve(call, &bytes)?;
-        Ok(Box::new(NamedReader::open(mount, call, path)?))
+        let (backend, path) = self.resolve(call, &bytes)?;
+        Ok(Box::new(NamedReader::open(backend, call, path)?))
     }
 
     fn list(&self, call: &Call, path: Path, entries: &mut Entries) -> Result<()> {

@@ -24,7 +24,7 @@ impl Location<'_> {
     pub(super) fn glob_fallback(self, entries: &mut Entries) -> Result<()> {
         let text = self.path.as_bytes();
         // The inner URI of a nested one is never a pattern.
-        let nested = self.path.split_nested().filter(|_| !self.mount.is_local);
+        let nested = self.path.split_nested().filter(|_| !self.backend.is_local);
         let literal_len = nested.map_or(0, |(_, rest)| text.len() - rest.as_bytes().len());
         let Some(wildcard) =
             (literal_len..text.len()).find(|index| has_wildcard(&text[*index..=*index]))

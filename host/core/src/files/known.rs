@@ -1,18 +1,18 @@
 //! The instances that an embedder's calls have used, found again without writing to shared memory.
 
-use super::Mount;
+use super::Backend;
 use once_cell::race::OnceBox;
 use std::sync::Arc;
 
 /// A list that only grows, so its members can be borrowed with no lock and no count.
 #[derive(Default)]
-pub(crate) struct KnownMounts(OnceBox<Known>);
+pub(crate) struct KnownBackends(OnceBox<Known>);
 
 struct Known {
     key: u64,
     len: usize,
-    mount: Arc<Mount>,
-    rest: KnownMounts,
+    backend: Arc<Backend>,
+    rest: KnownBackends,
 }
 
 /// Among the names of its length, one of up to 8 characters is the only one with its key. Comparing that spares
@@ -31,33 +31,33 @@ fn key_of(name: &str) -> u64 {
     packed | 0x2020_2020_2020_2020
 }
 
-impl KnownMounts {
+impl KnownBackends {
     #[inline(always)]
-    pub(super) fn find(&self, name: &str) -> Option<&Arc<Mount>> {
+    pub(super) fn find(&self, name: &str) -> Option<&Arc<Backend>> {
         let (key, mut all) =
             (key_of(name), std::iter::successors(self.0.get(), |known| known.rest.0.get()));
         let is_it = |known: &&Known| {
             known.key == key
                 && known.len == name.len()
-                && (name.len() <= 8 || known.mount.scope.is(name, 0))
+                && (name.len() <= 8 || known.backend.scope.is(name, 0))
         };
-        all.find(is_it).map(|known| &known.mount)
+        all.find(is_it).map(|known| &known.backend)
     }
 
-    pub(super) fn add(&self, mount: Arc<Mount>) -> &Arc<Mount> {
-        let (mut list, name) = (self, &mount.scope.name);
+    pub(super) fn add(&self, backend: Arc<Backend>) -> &Arc<Backend> {
+        let (mut list, name) = (self, &backend.scope.name);
         let new = || {
             Box::new(Known {
                 key: key_of(name),
                 len: name.len(),
-                mount: mount.clone(),
+                backend: backend.clone(),
                 rest: Self::default(),
             })
         };
         loop {
             let known = list.0.get_or_init(new);
-            if Arc::ptr_eq(&known.mount, &mount) {
-                return &known.mount;
+            if Arc::ptr_eq(&known.backend, &backend) {
+                return &known.backend;
             }
             list = &known.rest;
         }

@@ -1,6 +1,6 @@
 //! A path in an instance, and the plugin's basic entries on it.
 
-use super::{Fallback, Mount, web};
+use super::{Fallback, Backend, web};
 use crate::{Capabilities, Code, Error, Metadata, OnExisting, Region, Result};
 use plugdock_sdk::import::ForeignReader;
 use plugdock_sdk::{Call, Filesystem, Path, Reader};
@@ -9,7 +9,7 @@ use std::fmt;
 /// A path in an instance, during one call. The compound operations on it are in modules of their own.
 #[derive(Clone, Copy)]
 pub(super) struct Location<'a> {
-    pub(super) mount: &'a Mount,
+    pub(super) backend: &'a Backend,
     pub(super) call: &'a Call<'a>,
     pub(super) path: Path<'a>,
     pub(super) capabilities: Capabilities,
@@ -17,10 +17,10 @@ pub(super) struct Location<'a> {
 
 impl fmt::Display for Location<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.mount.is_local {
+        match self.backend.is_local {
             true => self.plugin_path().fmt(f),
             false => {
-                let (scope, path) = (&self.mount.scope, self.path.as_bytes());
+                let (scope, path) = (&self.backend.scope, self.path.as_bytes());
                 write!(f, "{}://{}", scope.name, Path::new(&web::shown(scope.kind(), path)))
             }
         }
@@ -50,13 +50,13 @@ impl<'a> Location<'a> {
     }
 
     pub(super) fn parent(self) -> Option<Self> {
-        let is_root_of_nested = !self.mount.is_local
+        let is_root_of_nested = !self.backend.is_local
             && self.path.split_nested().is_some_and(|(_, rest)| rest.file_name().is_none());
         Some(Self { path: self.path.parent().filter(|_| !is_root_of_nested)?, ..self })
     }
 
     pub(super) fn is_nested(self) -> bool {
-        !self.mount.is_local && self.path.split_nested().is_some()
+        !self.backend.is_local && self.path.split_nested().is_some()
     }
 
     /// Where its last name is. In a path that is only a nested URI, that is inside the braces.
@@ -78,7 +78,7 @@ impl<'a> Location<'a> {
 
     #[inline]
     pub(super) fn plugin_path(self) -> Path<'a> {
-        if self.mount.is_local && self.path.as_bytes().is_empty() {
+        if self.backend.is_local && self.path.as_bytes().is_empty() {
             Path::new(".")
         } else {
             self.path
@@ -94,13 +94,13 @@ impl<'a> Location<'a> {
         !self.capabilities.intersects(Capabilities::DIRECTORIES | Capabilities::LINK)
     }
 
-    pub(super) fn shares_mount(self, other: Self) -> bool {
-        std::ptr::eq(self.mount, other.mount)
+    pub(super) fn shares_backend(self, other: Self) -> bool {
+        std::ptr::eq(self.backend, other.backend)
     }
 
     /// Whether two paths with this metadata are known to be one file.
     pub(super) fn is_same_file(self, ours: &Metadata, other: Self, theirs: &Metadata) -> bool {
-        let same_plugin = self.mount.scope.plugin_name() == other.mount.scope.plugin_name();
+        let same_plugin = self.backend.scope.plugin_name() == other.backend.scope.plugin_name();
         match (ours.identity(), theirs.identity()) {
             (Some(one), Some(other)) if same_plugin => one == other,
             // Two plugins may pick one number by chance, so whatever else both know must agree too.
@@ -110,7 +110,7 @@ impl<'a> Location<'a> {
                     && agree(ours.size(), theirs.size())
                     && agree(ours.modified(), theirs.modified())
             }
-            _ => self.shares_mount(other) && self.names().eq(other.names()),
+            _ => self.shares_backend(other) && self.names().eq(other.names()),
         }
     }
 
@@ -121,11 +121,11 @@ impl<'a> Location<'a> {
     /// Says what was being done to this path.
     #[cold]
     pub(super) fn failed(self, verb: &str, error: impl Into<Error>) -> Error {
-        self.mount.scope.blame(error.into(), format_args!("{verb} {self}"))
+        self.backend.scope.blame(error.into(), format_args!("{verb} {self}"))
     }
 
     pub(super) fn failed_towards(self, verb: &str, target: Self, error: Error) -> Error {
-        self.mount.scope.blame(error, format_args!("{verb} {self} to {target}"))
+        self.backend.scope.blame(error, format_args!("{verb} {self} to {target}"))
     }
 
     /// Calls one entry, unless the call is over.
@@ -136,7 +136,7 @@ impl<'a> Location<'a> {
         entry: impl FnOnce(&dyn Filesystem, &Call, Path) -> Result<T>,
     ) -> Result<T> {
         let result =
-            self.call.check().and_then(|()| entry(&self.mount.fs, self.call, self.plugin_path()));
+            self.call.check().and_then(|()| entry(&self.backend.fs, self.call, self.plugin_path()));
         result.map_err(|error| self.failed(verb, error))
     }
 
@@ -164,12 +164,12 @@ impl<'a> Location<'a> {
         target: Self,
         entry: impl FnOnce(&dyn Filesystem, Path, Path) -> Result<T>,
     ) -> Result<T> {
-        let result = match self.shares_mount(target) {
+        let result = match self.shares_backend(target) {
             true => self
                 .call
                 .check()
                 .and(self.check_writable().and(target.check_writable()))
-                .and_then(|()| entry(&self.mount.fs, self.plugin_path(), target.plugin_path())),
+                .and_then(|()| entry(&self.backend.fs, self.plugin_path(), target.plugin_path())),
             false => Err(Code::Unimplemented.because("they are on different filesystems")),
         };
         result.map_err(|error| self.failed_towards(verb, target, error))
@@ -201,7 +201,7 @@ impl<'a> Location<'a> {
     }
 
     pub(super) fn open(self) -> Result<ForeignReader> {
-        self.run("open", |_, call, path| self.mount.fs.open_reader(call, path))
+        self.run("open", |_, call, path| self.backend.fs.open_reader(call, path))
     }
 
     pub(super) fn read_link(self) -> Result<Vec<u8>> {

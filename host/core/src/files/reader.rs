@@ -1,6 +1,6 @@
 //! A plugin's reader, with the fallbacks and with errors that name the file.
 
-use super::{Fallback, Mount};
+use super::{Fallback, Backend};
 use crate::{Error, Metadata, ReadRange, Result};
 use plugdock_sdk::import::ForeignReader;
 use plugdock_sdk::{Call, Properties, Reader};
@@ -8,18 +8,18 @@ use std::sync::Arc;
 
 pub(super) struct NamedReader {
     reader: ForeignReader,
-    pub(super) mount: Arc<Mount>,
+    pub(super) backend: Arc<Backend>,
     pub(super) path: Vec<u8>,
 }
 
 impl NamedReader {
-    pub(super) fn open(mount: Arc<Mount>, call: &Call, path: &[u8]) -> Result<Self> {
-        Ok(Self { reader: mount.at(call, path).open()?, mount, path: path.to_vec() })
+    pub(super) fn open(backend: Arc<Backend>, call: &Call, path: &[u8]) -> Result<Self> {
+        Ok(Self { reader: backend.at(call, path).open()?, backend, path: path.to_vec() })
     }
 
     #[cold]
     pub(super) fn failed(&self, verb: &str, error: Error) -> Error {
-        self.mount.at(&Call::new(), &self.path).failed(verb, error)
+        self.backend.at(&Call::new(), &self.path).failed(verb, error)
     }
 }
 
@@ -32,7 +32,7 @@ impl Reader for NamedReader {
     }
 
     fn stat(&self, call: &Call) -> Result<Metadata> {
-        self.mount.at(call, &self.path).run("stat", |fs, call, path| {
+        self.backend.at(call, &self.path).run("stat", |fs, call, path| {
             self.reader.stat(call).or_fallback(|| fs.stat(call, path))
         })
     }
@@ -47,7 +47,7 @@ impl Reader for NamedReader {
     }
 
     fn properties(&self, call: &Call, properties: &mut Properties) -> Result<()> {
-        self.mount
+        self.backend
             .at(call, &self.path)
             .run("read the properties of", |_, call, _| self.reader.properties(call, properties))
     }

@@ -1,7 +1,7 @@
 //! Opening for writing, and the replace mode for a plugin that can only rename.
 
 use super::location::Location;
-use super::{Fallback, Mount};
+use super::{Fallback, Backend};
 use crate::{Capabilities, Code, Durability, OnExisting, Result, WriteMode, WriteOptions};
 use plugdock_sdk::{Call, Path, Process, Writer};
 use std::hash::{BuildHasher, RandomState};
@@ -81,7 +81,7 @@ impl Location<'_> {
 
 /// A file that is deleted on drop, unless it is kept.
 pub(super) struct Unfinished {
-    mount: Option<Arc<Mount>>,
+    backend: Option<Arc<Backend>>,
     path: Vec<u8>,
     owner: Process,
 }
@@ -89,21 +89,21 @@ pub(super) struct Unfinished {
 impl Unfinished {
     pub(super) fn new(file: Location) -> Self {
         Self {
-            mount: file.mount.scope.mount(),
+            backend: file.backend.scope.backend(),
             path: file.path.as_bytes().to_vec(),
             owner: Process::current(),
         }
     }
 
     pub(super) fn keep(mut self) {
-        self.mount = None;
+        self.backend = None;
     }
 }
 
 impl Drop for Unfinished {
     fn drop(&mut self) {
-        if let Some(mount) = self.mount.as_ref().filter(|_| self.owner.is_current())
-            && let Err(error) = mount
+        if let Some(backend) = self.backend.as_ref().filter(|_| self.owner.is_current())
+            && let Err(error) = backend
                 .locate(&Call::new(), &self.path)
                 .and_then(Location::delete_file)
                 .unless(Code::NotFound)
@@ -132,8 +132,8 @@ impl Writer for Staged {
     fn commit(self: Box<Self>, call: &Call, durability: Durability) -> Result<()> {
         let Self { writer, temporary, target } = *self;
         writer.commit(call, durability)?;
-        let mount = temporary.mount.clone().ok_or(Code::Internal)?;
-        let target = mount.locate(call, &target)?;
+        let backend = temporary.backend.clone().ok_or(Code::Internal)?;
+        let target = backend.locate(call, &target)?;
         target.sibling(&temporary.path).rename(target, OnExisting::Replace)?;
         temporary.keep();
         if durability == Durability::Durable { target.sync_parent() } else { Ok(()) }

@@ -1,6 +1,6 @@
 //! A file that is open for writing.
 
-use super::{Files, Mount};
+use super::{Files, Backend};
 use crate::{Durability, Result};
 use plugdock_sdk::{Call, Writer};
 use std::io;
@@ -11,7 +11,7 @@ use std::sync::Arc;
 #[must_use = "a writer that is not committed is aborted"]
 pub struct FileWriter {
     pub(super) writer: Box<dyn Writer>,
-    pub(super) mount: Arc<Mount>,
+    pub(super) backend: Arc<Backend>,
     pub(super) path: Vec<u8>,
     pub(super) files: Files,
 }
@@ -19,7 +19,7 @@ pub struct FileWriter {
 impl FileWriter {
     fn step<T>(&mut self, step: impl FnOnce(&mut dyn Writer, &Call) -> Result<T>) -> Result<T> {
         let call = self.files.call();
-        self.mount.at(&call, &self.path).run("write", |_, call, _| step(&mut *self.writer, call))
+        self.backend.at(&call, &self.path).run("write", |_, call, _| step(&mut *self.writer, call))
     }
 
     /// Adds all of `bytes` to the end of the file.
@@ -50,14 +50,14 @@ impl FileWriter {
     /// Finishes the file, durably if asked.
     pub fn commit_with(self, durability: Durability) -> Result<()> {
         let call = self.files.call();
-        self.mount
+        self.backend
             .at(&call, &self.path)
             .run("write", |_, call, _| self.writer.commit(call, durability))
     }
 
     /// Does what dropping does, and reports a failure.
     pub fn abort(self) -> Result<()> {
-        self.mount
+        self.backend
             .at(&Call::new(), &self.path)
             .run("abort writing", |_, call, _| self.writer.abort(call))
     }
@@ -76,6 +76,6 @@ impl io::Write for FileWriter {
 
 impl std::fmt::Debug for FileWriter {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "FileWriter({})", self.mount.at(&Call::new(), &self.path))
+        write!(f, "FileWriter({})", self.backend.at(&Call::new(), &self.path))
     }
 }

@@ -269,7 +269,7 @@ fn insert(layer: &mut Layer, [target, key, mut value]: [String; 3]) -> Result<()
         }
         if role == Role::Filesystem && target == "file" && value != "file" {
             return Err(invalid(
-                "a mount cannot be called `file`, which is the scheme of local paths",
+                "a named instance cannot be called `file`, which is the scheme of local paths",
             ));
         }
     }

@@ -54,7 +54,7 @@ class Host:
     def plugins(self) -> dict[str, str]:
         """The version of each plugin, by its name."""
     def schemes(self) -> list[str]:
-        """The schemes and mounts that can start a URI."""
+        """The schemes and named instances that can start a URI."""
     def capabilities(self, uri: _Uri) -> set[str]:
         """What the filesystem can do, such as `write`, `append` and `directories`."""
     def stat(self, uri: _Uri, *, follow_links: bool = True) -> Entry:

@@ -225,7 +225,10 @@ impl Sign for Signer {
             added.collect::<Result<Vec<(http::HeaderName, http::HeaderValue)>, _>>()
         };
         let added = signed().map_err(|error| {
-            Code::Unauthenticated.because(format!("the request cannot be signed: {error}"))
+            Code::Unauthenticated.because(format!(
+                "the request cannot be signed; look for a stray character in the key's id, the session token or the \
+                 region: {error}"
+            ))
         })?;
         request.headers.extend(added);
         Ok(())

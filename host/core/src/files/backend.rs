@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::Arc;
 
-pub(crate) struct Mount {
+pub(crate) struct Backend {
     pub(super) fs: import::ForeignFilesystem,
     pub(super) scope: Arc<Scope>,
     capabilities: Capabilities,
@@ -19,15 +19,15 @@ pub(crate) struct Mount {
     pub(super) is_local: bool,
 }
 
-impl Instance for Mount {
+impl Instance for Backend {
     fn scope(&self) -> &Scope {
         &self.scope
     }
 }
 
-impl Mount {
+impl Backend {
     fn get(host: &Host, call: &Call, name: &str) -> Result<Arc<Self>> {
-        host.shared.instances.mounts.get_or_create(name, 0, || Self::create(host, call, name))
+        host.shared.instances.backends.get_or_create(name, 0, || Self::create(host, call, name))
     }
 
     #[allow(unsafe_code)]
@@ -43,14 +43,14 @@ impl Mount {
             },
         };
         let fs = fs.map_err(|error| scope.blame(error, format_args!("start {}://", scope.name)))?;
-        let mount = Arc::new(Self {
+        let backend = Arc::new(Self {
             capabilities: fs.capabilities(),
             is_local: scope.name == "file",
             fs,
             scope,
         });
-        let _ = mount.scope.mount.set(Arc::downgrade(&mount));
-        Ok(mount)
+        let _ = backend.scope.backend.set(Arc::downgrade(&backend));
+        Ok(backend)
     }
 
     /// For a call that does not depend on the capabilities.
@@ -59,7 +59,7 @@ impl Mount {
         call: &'a Call<'a>,
         path: &'a (impl AsRef<[u8]> + ?Sized),
     ) -> Location<'a> {
-        Location { mount: self, call, path: Path::new(path), capabilities: self.capabilities }
+        Location { backend: self, call, path: Path::new(path), capabilities: self.capabilities }
     }
 
     pub(super) fn declared(&self) -> Capabilities {
@@ -93,8 +93,8 @@ impl Mount {
         uri: &'u impl AsUri,
     ) -> Option<(&'h Self, &'u [u8])> {
         let (scheme, path) = uri.uri_parts();
-        let mount = host.known_mounts()?.find(scheme.unwrap_or("file"))?;
-        (!path.is_empty() && mount.is_local == scheme.is_none()).then_some((mount, path))
+        let backend = host.known_backends()?.find(scheme.unwrap_or("file"))?;
+        (!path.is_empty() && backend.is_local == scheme.is_none()).then_some((backend, path))
     }
 
     /// The instance that serves `uri`, and the path within it.
@@ -116,16 +116,16 @@ impl Mount {
             }
             _ => {}
         }
-        let (name, known) = (scheme.unwrap_or("file"), host.known_mounts());
-        if let Some(mount) = known.and_then(|known| known.find(name)) {
-            return Ok((Cow::Borrowed(mount), path));
+        let (name, known) = (scheme.unwrap_or("file"), host.known_backends());
+        if let Some(backend) = known.and_then(|known| known.find(name)) {
+            return Ok((Cow::Borrowed(backend), path));
         }
-        let mount = Self::get(host, call, name).map_err(unusable)?;
+        let backend = Self::get(host, call, name).map_err(unusable)?;
         Ok((
             if let Some(known) = known {
-                Cow::Borrowed(known.add(mount))
+                Cow::Borrowed(known.add(backend))
             } else {
-                Cow::Owned(mount)
+                Cow::Owned(backend)
             },
             path,
         ))
@@ -146,7 +146,7 @@ fn without_authority(path: &[u8]) -> Result<&[u8]> {
 /// fallbacks. For all but testing and forwarding a plugin, use [`Files`](crate::Files).
 #[derive(Clone)]
 pub struct FilesystemInstance {
-    mount: Arc<Mount>,
+    backend: Arc<Backend>,
     _host: Host,
 }
 
@@ -154,12 +154,12 @@ impl Deref for FilesystemInstance {
     type Target = import::ForeignFilesystem;
 
     fn deref(&self) -> &Self::Target {
-        &self.mount.fs
+        &self.backend.fs
     }
 }
 
 impl Host {
-    /// The instance behind a scheme or a mount's name.
+    /// The instance behind a scheme or a named instance.
     #[doc(hidden)]
     pub fn filesystem(&self, scheme: &str) -> Result<FilesystemInstance> {
         self.filesystem_within(&Call::new(), scheme)
@@ -170,6 +170,6 @@ impl Host {
         call: &Call,
         scheme: &str,
     ) -> Result<FilesystemInstance> {
-        Ok(FilesystemInstance { mount: Mount::get(self, call, scheme)?, _host: self.clone() })
+        Ok(FilesystemInstance { backend: Backend::get(self, call, scheme)?, _host: self.clone() })
     }
 }
