@@ -38,6 +38,10 @@ fn c_plugin() -> Fixture {
 
 #[test]
 fn a_rust_plugin_offers_one_and_asks_for_one() {
+    // The plugin counts for the whole process.
+    if !is_alone(|_| ()) {
+        return;
+    }
     let scratch = Scratch::with(&["file=text"]);
     let builder = Host::builder().extension(number("meter.limit/1").offer(&Number { get: two }));
     let host = host_adding(builder, &["meter"], &[]);
