@@ -43,12 +43,14 @@ typedef struct PlugdockEntrySink PlugdockEntrySink;
 typedef struct PlugdockFailureSink PlugdockFailureSink;
 typedef struct PlugdockCounterSink PlugdockCounterSink;
 typedef struct PlugdockWriteOptions PlugdockWriteOptions;
+typedef struct PlugdockSpace PlugdockSpace;
 typedef struct PlugdockFilesystemTable PlugdockFilesystemTable;
 typedef struct PlugdockRange PlugdockRange;
 typedef struct PlugdockPropertySink PlugdockPropertySink;
 typedef struct PlugdockReaderTable PlugdockReaderTable;
 typedef struct PlugdockWriterTable PlugdockWriterTable;
 typedef struct PlugdockRegionTable PlugdockRegionTable;
+typedef struct PlugdockEditorTable PlugdockEditorTable;
 typedef struct PlugdockTensorSpec PlugdockTensorSpec;
 typedef struct PlugdockStorage PlugdockStorage;
 typedef struct PlugdockTensor PlugdockTensor;
@@ -225,6 +227,8 @@ struct PlugdockCall {
 #define PLUGDOCK_TABLE_REGION 6
 // The device table.
 #define PLUGDOCK_TABLE_DEVICE 7
+// The table of a file that is changed in place.
+#define PLUGDOCK_TABLE_EDITOR 8
 
 // Any text.
 #define PLUGDOCK_OPTION_STRING 1
@@ -249,7 +253,7 @@ struct PlugdockCall {
 // The ABI number of the plugin table.
 #define PLUGDOCK_PLUGIN_ABI 1
 // The API number of the plugin table.
-#define PLUGDOCK_PLUGIN_API 1
+#define PLUGDOCK_PLUGIN_API 2
 
 // All that a plugin offers. It and the tables that it points to stay valid and unchanged for as
 // long as the process lives. Each table is null unless the manifest has a record of it.
@@ -276,6 +280,8 @@ struct PlugdockPluginTable {
   // constant data whose type the name fixes, and which lasts as long as the process, or null for a
   // name that it does not know. Any thread. Null: there are none.
   const void *(*extension)(void *plugin, PlugdockStr name);
+  // Since API 2. Required when the filesystem has `open_editor`.
+  const PlugdockEditorTable *editor;
 };
 
 // The type of `plugdock_entry_<name>`. It only sets `*table`: state belongs to instances. It may be
@@ -329,7 +335,7 @@ struct PlugdockContext {
   size_t struct_size;
   // Which of the manifest's schemes or device types is wanted.
   PlugdockStr kind;
-  // What users call the instance: `kind`, or the name of a mount or a configured device.
+  // What users call the instance: `kind`, or the name of a named instance.
   PlugdockStr name;
   // Which device of its type is wanted. 0 for a filesystem.
   size_t ordinal;
@@ -522,6 +528,8 @@ struct PlugdockCounterSink {
 // What can be done depends on the path, so the host asks `capabilities_at`. The other bits then count
 // only for a host from before API 2.
 #define PLUGDOCK_CAN_VARY (1 << 15)
+// The files live in the instance's own memory, so that no other instance sees them.
+#define PLUGDOCK_CAN_IN_MEMORY (1 << 16)
 
 // Creates the file, or empties it.
 #define PLUGDOCK_WRITE_TRUNCATE 1
@@ -549,6 +557,18 @@ struct PlugdockWriteOptions {
   uint32_t permissions;
   // How many bytes will probably be written. It may be wrong. 0: unknown.
   uint64_t size_hint;
+};
+
+// How much a storage holds, in bytes.
+struct PlugdockSpace {
+  // The size of this struct.
+  size_t struct_size;
+  // What is stored now.
+  uint64_t used;
+  // The most that it can hold. 0: it has no limit.
+  uint64_t total;
+  // What the caller may still add, if there is a limit.
+  uint64_t available;
 };
 
 // One filesystem. Entries are optional unless they say otherwise: null means the same as
@@ -678,13 +698,26 @@ struct PlugdockFilesystemTable {
   // not. They never change. The host asks only a filesystem that declares `PLUGDOCK_CAN_VARY`, such as
   // one that wraps others. Fallback: `capabilities`.
   PlugdockCode (*capabilities_at)(void *fs, const PlugdockCall *call, PlugdockStr path, uint64_t *capabilities);
+  // Since API 2. Opens an existing file to change it in place. The caller closes the editor. Fallback: a
+  // mount changes a copy, and writes that whole.
+  PlugdockCode (*open_editor)(void *fs, const PlugdockCall *call, PlugdockStr path, void **editor);
+  // Since API 2. Makes an empty file, and opens it as `open_editor` does, even if `permissions` forbid
+  // writing. They are as in the write options. If the path exists: `PLUGDOCK_ALREADY_EXISTS`. Each of
+  // the two entries needs the other.
+  PlugdockCode (*create_editor)(void *fs,
+                                const PlugdockCall *call,
+                                PlugdockStr path,
+                                uint32_t permissions,
+                                void **editor);
+  // Since API 2. Describes the storage that holds an existing directory. Null: nothing is known of it.
+  PlugdockCode (*space)(void *fs, const PlugdockCall *call, PlugdockStr path, PlugdockSpace *space);
 };
 
 // ====================================================================================================
-// Open files: readers, writers and mapped regions.
+// Open files: readers, writers, editors and mapped regions.
 //
 // Their filesystem outlives them. After `fork`, readers and regions work in the child. The host
-// never calls an inherited writer there, not even to abort it.
+// never calls an inherited writer or editor there, not even to end it.
 // ====================================================================================================
 
 // The ABI number of the reader table.
@@ -699,8 +732,12 @@ struct PlugdockFilesystemTable {
 #define PLUGDOCK_REGION_ABI 1
 // The API number of the region table.
 #define PLUGDOCK_REGION_API 1
+// The ABI number of the editor table.
+#define PLUGDOCK_EDITOR_ABI 1
+// The API number of the editor table.
+#define PLUGDOCK_EDITOR_API 1
 
-// A flag of `commit` and `copy`: the file and its name survive a power cut once the call returns.
+// A flag of `commit`, `copy` and an editor's `flush`: the file and its name survive a power cut once the call returns.
 // Storage that cannot be more durable than it always is accepts the flag and does nothing more.
 #define PLUGDOCK_DURABLE 1
 
@@ -808,6 +845,10 @@ struct PlugdockWriterTable {
                                    const PlugdockCall *call,
                                    uint32_t flags,
                                    PlugdockMetadata *metadata);
+  // Since API 2. Makes the commit depend on what the path names by then, in the replace mode and before
+  // the first `write`. Anything but the version in `expected` is `PLUGDOCK_ABORTED`. If `expected` is null,
+  // anything at all is `PLUGDOCK_ALREADY_EXISTS`. Null: the host looks just before it commits.
+  PlugdockCode (*expect_version)(void *writer, const PlugdockCall *call, const PlugdockMetadata *expected);
 };
 
 // The whole content of a file, in read-only memory.
@@ -822,6 +863,38 @@ struct PlugdockRegionTable {
   void (*close)(void *region);
   // Required. Gives the content, which stays where it is until `close`. Any thread.
   PlugdockStr (*bytes)(void *region);
+};
+
+// A file that is open to be changed in place, which spares a mount a copy of it. Any number of threads may
+// use one editor at once. A change shows to the editor, to `stat` and to readers that are opened later as
+// soon as its call returns. In a filesystem that has editors, an editor or a reader keeps working when
+// its file is renamed, replaced or deleted. After a failed change, part of it may have been made.
+struct PlugdockEditorTable {
+  // The size of this table.
+  size_t struct_size;
+  // `PLUGDOCK_EDITOR_ABI`.
+  uint32_t abi;
+  // `PLUGDOCK_EDITOR_API`.
+  uint32_t api;
+  // Required. Frees the editor, and keeps its changes. No other call on it is running.
+  void (*close)(void *editor);
+  // Required. As a reader's.
+  PlugdockCode (*read_at)(void *editor,
+                          const PlugdockCall *call,
+                          uint64_t offset,
+                          uint8_t *buffer,
+                          size_t len,
+                          uint32_t flags,
+                          size_t *filled);
+  // Required. Describes the file as it is now, with its size, whatever its path names.
+  PlugdockCode (*stat)(void *editor, const PlugdockCall *call, PlugdockMetadata *metadata);
+  // Required. Puts all of `bytes` at `offset`. If that is past the end, the gap reads as zeros.
+  PlugdockCode (*write_at)(void *editor, const PlugdockCall *call, uint64_t offset, PlugdockStr bytes);
+  // Required. Cuts the file, or extends it with zeros.
+  PlugdockCode (*set_size)(void *editor, const PlugdockCall *call, uint64_t size);
+  // Hands all changes to the storage, and reports one that failed late. `flags`: `PLUGDOCK_DURABLE`.
+  // Null: each change is stored when its call returns.
+  PlugdockCode (*flush)(void *editor, const PlugdockCall *call, uint32_t flags);
 };
 
 // ====================================================================================================
@@ -1155,6 +1228,8 @@ struct PlugdockDeviceTable {
   PLUGDOCK_TABLE_HEADER(PlugdockWriterTable, PLUGDOCK_WRITER_ABI, PLUGDOCK_WRITER_API)
 #define PLUGDOCK_REGION_HEADER \
   PLUGDOCK_TABLE_HEADER(PlugdockRegionTable, PLUGDOCK_REGION_ABI, PLUGDOCK_REGION_API)
+#define PLUGDOCK_EDITOR_HEADER \
+  PLUGDOCK_TABLE_HEADER(PlugdockEditorTable, PLUGDOCK_EDITOR_ABI, PLUGDOCK_EDITOR_API)
 #define PLUGDOCK_DEVICE_HEADER \
   PLUGDOCK_TABLE_HEADER(PlugdockDeviceTable, PLUGDOCK_DEVICE_ABI, PLUGDOCK_DEVICE_API)
 
@@ -1244,7 +1319,7 @@ typedef struct PlugdockRecord {
 #define PLUGDOCK_SCHEME(scheme) PLUGDOCK_RECORD(PLUGDOCK_RECORD_SCHEME, 0, 0, scheme)
 // A device type that the plugin serves.
 #define PLUGDOCK_DEVICE_TYPE(type) PLUGDOCK_RECORD(PLUGDOCK_RECORD_DEVICE_TYPE, 0, 0, type)
-// A table that the plugin fills in: FILESYSTEM, READER, WRITER, REGION or DEVICE.
+// A table that the plugin fills in: FILESYSTEM, READER, WRITER, EDITOR, REGION or DEVICE.
 #define PLUGDOCK_USES(table)                                                              \
   PLUGDOCK_RECORD(PLUGDOCK_RECORD_TABLE + PLUGDOCK_TABLE_##table, PLUGDOCK_##table##_ABI, \
                   PLUGDOCK_##table##_API, "")

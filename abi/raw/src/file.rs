@@ -1,7 +1,7 @@
-//! Open files: readers, writers and mapped regions.
+//! Open files: readers, writers, editors and mapped regions.
 //!
 //! Their filesystem outlives them. After `fork`, readers and regions work in the child. The host
-//! never calls an inherited writer there, not even to abort it.
+//! never calls an inherited writer or editor there, not even to end it.
 
 use crate::*;
 use std::ffi::c_void;
@@ -18,8 +18,12 @@ pub const WRITER_API: u32 = 2;
 pub const REGION_ABI: u32 = 1;
 /// The API number of the region table.
 pub const REGION_API: u32 = 1;
+/// The ABI number of the editor table.
+pub const EDITOR_ABI: u32 = 1;
+/// The API number of the editor table.
+pub const EDITOR_API: u32 = 1;
 
-/// A flag of `commit` and `copy`: the file and its name survive a power cut once the call returns.
+/// A flag of `commit`, `copy` and an editor's `flush`: the file and its name survive a power cut once the call returns.
 /// Storage that cannot be more durable than it always is accepts the flag and does nothing more.
 pub const DURABLE: u32 = 1;
 
@@ -112,6 +116,10 @@ growable! {
         /// If that is not known, it leaves `metadata` alone. It frees the writer even if it answers
         /// `PLUGDOCK_UNIMPLEMENTED`. Null: the host calls `commit` and then `stat`.
         pub commit_described: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call, flags: u32, metadata: *mut Metadata) -> Code>,
+        /// Since API 2. Makes the commit depend on what the path names by then, in the replace mode and before
+        /// the first `write`. Anything but the version in `expected` is `PLUGDOCK_ABORTED`. If `expected` is null,
+        /// anything at all is `PLUGDOCK_ALREADY_EXISTS`. Null: the host looks just before it commits.
+        pub expect_version: Option<unsafe extern "C" fn(writer: *mut c_void, call: *const Call, expected: *const Metadata) -> Code>,
     }
 
     /// The whole content of a file, in read-only memory.
@@ -126,5 +134,31 @@ growable! {
         pub close: Option<unsafe extern "C" fn(region: *mut c_void)>,
         /// Required. Gives the content, which stays where it is until `close`. Any thread.
         pub bytes: Option<unsafe extern "C" fn(region: *mut c_void) -> Str>,
+    }
+
+    /// A file that is open to be changed in place, which spares a mount a copy of it. Any number of threads may
+    /// use one editor at once. A change shows to the editor, to `stat` and to readers that are opened later as
+    /// soon as its call returns. In a filesystem that has editors, an editor or a reader keeps working when
+    /// its file is renamed, replaced or deleted. After a failed change, part of it may have been made.
+    pub struct EditorTable {
+        /// The size of this table.
+        pub struct_size: usize,
+        /// `PLUGDOCK_EDITOR_ABI`.
+        pub abi: u32,
+        /// `PLUGDOCK_EDITOR_API`.
+        pub api: u32,
+        /// Required. Frees the editor, and keeps its changes. No other call on it is running.
+        pub close: Option<unsafe extern "C" fn(editor: *mut c_void)>,
+        /// Required. As a reader's.
+        pub read_at: Option<unsafe extern "C" fn(editor: *mut c_void, call: *const Call, offset: u64, buffer: *mut u8, len: usize, flags: u32, filled: *mut usize) -> Code>,
+        /// Required. Describes the file as it is now, with its size, whatever its path names.
+        pub stat: Option<unsafe extern "C" fn(editor: *mut c_void, call: *const Call, metadata: *mut Metadata) -> Code>,
+        /// Required. Puts all of `bytes` at `offset`. If that is past the end, the gap reads as zeros.
+        pub write_at: Option<unsafe extern "C" fn(editor: *mut c_void, call: *const Call, offset: u64, bytes: Str) -> Code>,
+        /// Required. Cuts the file, or extends it with zeros.
+        pub set_size: Option<unsafe extern "C" fn(editor: *mut c_void, call: *const Call, size: u64) -> Code>,
+        /// Hands all changes to the storage, and reports one that failed late. `flags`: `PLUGDOCK_DURABLE`.
+        /// Null: each change is stored when its call returns.
+        pub flush: Option<unsafe extern "C" fn(editor: *mut c_void, call: *const Call, flags: u32) -> Code>,
     }
 }

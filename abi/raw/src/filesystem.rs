@@ -48,6 +48,8 @@ pub const CAN_BYTE_NAMES: u64 = 1 << 14;
 /// What can be done depends on the path, so the host asks `capabilities_at`. The other bits then count
 /// only for a host from before API 2.
 pub const CAN_VARY: u64 = 1 << 15;
+/// The files live in the instance's own memory, so that no other instance sees them.
+pub const CAN_IN_MEMORY: u64 = 1 << 16;
 
 /// Creates the file, or empties it.
 pub const WRITE_TRUNCATE: u32 = 1;
@@ -76,6 +78,18 @@ growable! {
         pub permissions: u32,
         /// How many bytes will probably be written. It may be wrong. 0: unknown.
         pub size_hint: u64,
+    }
+
+    /// How much a storage holds, in bytes.
+    pub struct Space {
+        /// The size of this struct.
+        pub struct_size: usize,
+        /// What is stored now.
+        pub used: u64,
+        /// The most that it can hold. 0: it has no limit.
+        pub total: u64,
+        /// What the caller may still add, if there is a limit.
+        pub available: u64,
     }
 
     /// One filesystem. Entries are optional unless they say otherwise: null means the same as
@@ -172,5 +186,14 @@ growable! {
         /// not. They never change. The host asks only a filesystem that declares `PLUGDOCK_CAN_VARY`, such as
         /// one that wraps others. Fallback: `capabilities`.
         pub capabilities_at: Option<unsafe extern "C" fn(fs: *mut c_void, call: *const Call, path: Str, capabilities: *mut u64) -> Code>,
+        /// Since API 2. Opens an existing file to change it in place. The caller closes the editor. Fallback: a
+        /// mount changes a copy, and writes that whole.
+        pub open_editor: Option<unsafe extern "C" fn(fs: *mut c_void, call: *const Call, path: Str, editor: *mut *mut c_void) -> Code>,
+        /// Since API 2. Makes an empty file, and opens it as `open_editor` does, even if `permissions` forbid
+        /// writing. They are as in the write options. If the path exists: `PLUGDOCK_ALREADY_EXISTS`. Each of
+        /// the two entries needs the other.
+        pub create_editor: Option<unsafe extern "C" fn(fs: *mut c_void, call: *const Call, path: Str, permissions: u32, editor: *mut *mut c_void) -> Code>,
+        /// Since API 2. Describes the storage that holds an existing directory. Null: nothing is known of it.
+        pub space: Option<unsafe extern "C" fn(fs: *mut c_void, call: *const Call, path: Str, space: *mut Space) -> Code>,
     }
 }

@@ -59,6 +59,7 @@ tables! {
     WriterTable "writer" TABLE_WRITER WRITER_ABI WRITER_API;
     RegionTable "region" TABLE_REGION REGION_ABI REGION_API;
     DeviceTable "device" TABLE_DEVICE DEVICE_ABI DEVICE_API;
+    EditorTable "editor" TABLE_EDITOR EDITOR_ABI EDITOR_API;
 }
 
 /// Declares growable structs. The header generator reads its input as plain `#[repr(C)]` structs.

@@ -46,6 +46,7 @@ const STRUCTS: &[StructLayout] = layouts_of! {
     Range PropertySink ReaderTable WriterTable RegionTable WriteOptions FilesystemTable
     TensorSpec Storage Tensor Attribute OpRequest OpSink
     DeviceInfo DeviceSink MemoryStats DeviceTable
+    EditorTable Space
 };
 
 /// The layouts that this binary was built with.

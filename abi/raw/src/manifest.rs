@@ -41,6 +41,8 @@ pub const TABLE_WRITER: u32 = 5;
 pub const TABLE_REGION: u32 = 6;
 /// The device table.
 pub const TABLE_DEVICE: u32 = 7;
+/// The table of a file that is changed in place.
+pub const TABLE_EDITOR: u32 = 8;
 
 /// Any text.
 pub const OPTION_STRING: u32 = 1;

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 /// The ABI number of the plugin table.
 pub const PLUGIN_ABI: u32 = 1;
 /// The API number of the plugin table.
-pub const PLUGIN_API: u32 = 1;
+pub const PLUGIN_API: u32 = 2;
 
 growable! {
     /// All that a plugin offers. It and the tables that it points to stay valid and unchanged for as
@@ -34,6 +34,8 @@ growable! {
         /// constant data whose type the name fixes, and which lasts as long as the process, or null for a
         /// name that it does not know. Any thread. Null: there are none.
         pub extension: Option<unsafe extern "C" fn(plugin: *mut c_void, name: Str) -> *const c_void>,
+        /// Since API 2. Required when the filesystem has `open_editor`.
+        pub editor: *const EditorTable,
     }
 }
 

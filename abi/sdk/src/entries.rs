@@ -79,6 +79,13 @@ macro_rules! filesystem_entries { ($derive:ident) => { $derive! {
     /// What can be done at a path and below it, whether it exists or not. It never changes. The host asks only a
     /// filesystem that declares [`Capabilities::VARY`], such as one that wraps others. Fallback: `capabilities`.
     CapabilitiesAt: fn capabilities_at(path: Path) -> Capabilities, or unimplemented;
+    /// Opens an existing file to change it in place. Fallback: a mount changes a copy, and writes that whole.
+    OpenEditor: fn open_editor(path: Path) -> Box<dyn Editor>, or unimplemented;
+    /// Makes an empty file, with exactly `permissions` if they are given and stored, and opens it as `open_editor`
+    /// does, even if they forbid writing. If the path exists: [`Code::AlreadyExists`]. Implement both or neither.
+    CreateEditor: fn create_editor(path: NewPath, permissions: Permissions) -> Box<dyn Editor>, or unimplemented;
+    /// Describes the storage that holds an existing directory.
+    Space: fn space(path: Path) -> Space, or unimplemented;
 } } }
 
 /// The type of each kind of argument. Kinds that share a type differ in how they are passed on.

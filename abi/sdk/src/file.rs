@@ -117,6 +117,13 @@ pub trait Writer: Send + 'static {
     ) -> Result<Option<Metadata>> {
         self.commit(call, durability).map(|()| None)
     }
+
+    /// Makes the commit depend on what the path names by then, in the replace mode and before the first `write`.
+    /// Anything but the version in `expected` is [`Code::Aborted`]. Given `None`, anything at all is
+    /// [`Code::AlreadyExists`]. Fallback: the host looks just before it commits.
+    fn expect_version(&mut self, _call: &Call, _expected: Option<&Metadata>) -> Result<()> {
+        unimplemented()
+    }
 }
 
 /// Whether a finished file must survive a power cut.

@@ -44,6 +44,8 @@ bitflags::bitflags! {
 impl Capabilities {
     /// What can be done depends on the path, so the host asks [`Filesystem::capabilities_at`]. It is not among `all()`.
     pub const VARY: Self = Self::from_bits_retain(abi::CAN_VARY);
+    /// The files live in the instance's own memory, so that no other instance sees them. It is not among `all()`.
+    pub const IN_MEMORY: Self = Self::from_bits_retain(abi::CAN_IN_MEMORY);
 }
 
 /// What a rename or a move does if its target exists.

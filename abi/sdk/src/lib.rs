@@ -31,6 +31,7 @@ mod call;
 mod context;
 mod device;
 mod dtype;
+mod editor;
 mod entries;
 mod error;
 #[doc(hidden)]
@@ -49,6 +50,7 @@ mod option;
 mod path;
 mod plugin;
 mod process;
+mod space;
 #[doc(hidden)]
 pub mod sys;
 mod tensor;
@@ -57,6 +59,7 @@ pub use call::{Call, Observer};
 pub use context::Context;
 pub use device::{Device, DeviceInfo, HostMemory, MemoryStats, Staging};
 pub use dtype::DType;
+pub use editor::Editor;
 pub use error::{Code, Error, Result};
 pub use extension::{Extension, Offer};
 pub use file::{
@@ -71,4 +74,5 @@ pub use path::Path;
 pub use plugdock_abi as abi;
 pub use plugin::{CreateDevice, CreateFilesystem, EnumerateDevices, Plugin};
 pub use process::Process;
+pub use space::Space;
 pub use tensor::{Tensor, TensorMut, TensorSpec};

@@ -70,6 +70,7 @@ const fn write(plugin: &Plugin, bytes: &mut [u8]) -> usize {
         out.table::<abi::ReaderTable>();
         out.table::<abi::WriterTable>();
         out.table::<abi::RegionTable>();
+        out.table::<abi::EditorTable>();
     }
     if plugin.create_device.is_some() {
         out.table::<abi::DeviceTable>();

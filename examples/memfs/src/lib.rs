@@ -4,6 +4,7 @@
 use plugdock_sdk::*;
 use std::collections::BTreeMap;
 use std::io::Cursor;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 const PLUGIN: Plugin = Plugin::new("memfs", env!("CARGO_PKG_VERSION"))
@@ -19,25 +20,90 @@ fn key(path: Path) -> Key {
     path.segments().map(<[u8]>::to_vec).collect()
 }
 
-/// Readers share the bytes, so a file never changes under them.
+/// One version of a file. Readers share its bytes, so it never changes under them.
 #[derive(Clone)]
-struct File {
-    bytes: Arc<[u8]>,
+struct Content {
+    bytes: Arc<Vec<u8>>,
+    version: u64,
     /// Such as `content-type`. A file from an object store keeps them here.
     properties: BTreeMap<String, String>,
 }
 
-impl Reader for File {
+fn next_version() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+impl Content {
+    fn metadata(&self) -> Metadata {
+        Metadata::file(self.bytes.len() as u64).with_version(self.version.to_string())
+    }
+}
+
+impl AsRef<[u8]> for Content {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Reader for Content {
     fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        Cursor::new(self.bytes.clone()).read_at(call, offset, buffer)
+        Cursor::new(self.clone()).read_at(call, offset, buffer)
     }
 
     fn stat(&self, _: &Call) -> Result<Metadata> {
-        Ok(Metadata::file(self.bytes.len() as u64))
+        Ok(self.metadata())
     }
 
     fn properties(&self, _: &Call, emit: &mut Properties) -> Result<()> {
         self.properties.iter().try_for_each(|(name, value)| emit(name, value))
+    }
+}
+
+/// An editor shares it with the tree, and so follows it through a rename.
+#[derive(Clone)]
+struct File(Arc<Mutex<Content>>);
+
+impl File {
+    fn new(bytes: Vec<u8>, properties: BTreeMap<String, String>) -> Self {
+        let content = Content { bytes: bytes.into(), version: next_version(), properties };
+        Self(Arc::new(Mutex::new(content)))
+    }
+
+    fn content(&self) -> MutexGuard<'_, Content> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Makes it at least `len` bytes long, and then changes it.
+    fn edit(&self, len: u64, change: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+        let mut content = self.content();
+        let bytes = Arc::make_mut(&mut content.bytes);
+        let growth = usize::try_from(len).unwrap_or(usize::MAX).saturating_sub(bytes.len());
+        bytes.try_reserve(growth).or(Err(Code::ResourceExhausted))?;
+        bytes.extend_from_slice(&vec![0; growth]);
+        change(bytes);
+        content.version = next_version();
+        Ok(())
+    }
+}
+
+/// This is optional. With it, a mount needs no copy of a file that a program changes.
+impl Editor for File {
+    fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        self.content().read_at(call, offset, buffer)
+    }
+
+    fn stat(&self, _: &Call) -> Result<Metadata> {
+        Ok(self.content().metadata())
+    }
+
+    fn write_at(&self, _: &Call, offset: u64, new: &[u8]) -> Result<()> {
+        let end = offset.saturating_add(new.len() as u64);
+        self.edit(end, |bytes| bytes[offset as usize..end as usize].copy_from_slice(new))
+    }
+
+    fn set_size(&self, _: &Call, size: u64) -> Result<()> {
+        self.edit(size, |bytes| bytes.truncate(size as usize))
     }
 }
 
@@ -49,7 +115,7 @@ enum Node {
 impl Node {
     fn metadata(&self) -> Metadata {
         match self {
-            Self::File(file) => Metadata::file(file.bytes.len() as u64),
+            Self::File(file) => file.content().metadata(),
             Self::Directory => Metadata::directory(),
         }
     }
@@ -81,6 +147,14 @@ impl Tree {
         }
     }
 
+    fn create(&mut self, key: Key, node: Node) -> Result<()> {
+        if self.find(&key)?.is_some() {
+            return Err(Code::AlreadyExists.into());
+        }
+        self.0.insert(key, node);
+        Ok(())
+    }
+
     fn children<'a>(&'a self, key: &'a Key) -> Result<impl Iterator<Item = (&'a Key, &'a Node)>> {
         let Node::Directory = self.find(key)?.ok_or(Code::NotFound)? else {
             return refuse("it is not a directory");
@@ -107,7 +181,8 @@ impl Memory {
 impl Filesystem for Memory {
     fn capabilities(&self) -> Capabilities {
         use Capabilities as C;
-        C::LIST | C::WRITE | C::APPEND | C::CREATE_NEW | C::REPLACE | C::DIRECTORIES | C::RENAME
+        let writing = C::WRITE | C::APPEND | C::CREATE_NEW | C::REPLACE;
+        C::LIST | writing | C::DIRECTORIES | C::RENAME | C::IN_MEMORY
     }
 
     fn stat(&self, _: &Call, path: Path) -> Result<Metadata> {
@@ -115,7 +190,7 @@ impl Filesystem for Memory {
     }
 
     fn open(&self, _: &Call, path: Path) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(self.tree().file(&key(path))?.ok_or(Code::NotFound)?.clone()))
+        Ok(Box::new(self.tree().file(&key(path))?.ok_or(Code::NotFound)?.content().clone()))
     }
 
     fn list(&self, _: &Call, path: Path, entries: &mut Entries) -> Result<()> {
@@ -128,7 +203,8 @@ impl Filesystem for Memory {
 
     fn open_writer(&self, _: &Call, path: Path, options: WriteOptions) -> Result<Box<dyn Writer>> {
         let (memory, (bytes, properties)) = (self.clone(), Default::default());
-        let draft = Draft { memory, key: key(path), mode: options.mode, bytes, properties };
+        let draft =
+            Draft { memory, key: key(path), mode: options.mode, expected: None, bytes, properties };
         draft.kept(&self.tree())?;
         Ok(Box::new(draft))
     }
@@ -141,12 +217,7 @@ impl Filesystem for Memory {
     }
 
     fn create_dir(&self, _: &Call, path: Path, _permissions: Option<u32>) -> Result<()> {
-        let (mut tree, key) = (self.tree(), key(path));
-        if tree.find(&key)?.is_some() {
-            return Err(Code::AlreadyExists.into());
-        }
-        tree.0.insert(key, Node::Directory);
-        Ok(())
+        self.tree().create(key(path), Node::Directory)
     }
 
     fn delete_dir(&self, _: &Call, path: Path) -> Result<()> {
@@ -168,6 +239,20 @@ impl Filesystem for Memory {
         tree.0.insert(to, Node::File(file));
         Ok(())
     }
+
+    fn open_editor(&self, _: &Call, path: Path) -> Result<Box<dyn Editor>> {
+        Ok(Box::new(self.tree().file(&key(path))?.ok_or(Code::NotFound)?.clone()))
+    }
+
+    fn create_editor(&self, _: &Call, path: Path, _: Option<u32>) -> Result<Box<dyn Editor>> {
+        let file = File::new(Vec::new(), BTreeMap::new());
+        self.tree().create(key(path), Node::File(file.clone()))?;
+        Ok(Box::new(file))
+    }
+
+    fn space(&self, _: &Call, _: Path) -> Result<Space> {
+        Ok(Space::new(self.tree().0.values().filter_map(|node| node.metadata().size()).sum()))
+    }
 }
 
 /// Nothing shows until the commit, so dropping it is all that an abort needs.
@@ -175,17 +260,22 @@ struct Draft {
     memory: Memory,
     key: Key,
     mode: WriteMode,
+    /// The one version that it may replace.
+    expected: Option<Metadata>,
     bytes: Vec<u8>,
     properties: BTreeMap<String, String>,
 }
 
 impl Draft {
     /// What stays of the file that is there now.
-    fn kept<'a>(&self, tree: &'a Tree) -> Result<&'a [u8]> {
-        match (tree.file(&self.key)?, self.mode) {
+    fn kept(&self, tree: &Tree) -> Result<Arc<Vec<u8>>> {
+        let old = tree.file(&self.key)?.map(|file| file.content().clone());
+        let version = old.as_ref().map(Content::metadata);
+        match (old, self.mode) {
+            _ if self.expected.is_some() && self.expected != version => Err(Code::Aborted.into()),
             (Some(_), WriteMode::CreateNew) => Err(Code::AlreadyExists.into()),
-            (Some(old), WriteMode::Append) => Ok(&old.bytes),
-            _ => Ok(&[]),
+            (Some(old), WriteMode::Append) => Ok(old.bytes),
+            _ => Ok(Arc::default()),
         }
     }
 }
@@ -203,13 +293,19 @@ impl Writer for Draft {
     fn commit(self: Box<Self>, _: &Call, _: Durability) -> Result<()> {
         // The path may have changed since the writer was opened, so it is checked again.
         let mut tree = self.memory.tree();
-        let bytes = [self.kept(&tree)?, &self.bytes].concat().into();
-        tree.0.insert(self.key, Node::File(File { bytes, properties: self.properties }));
+        let bytes = [&self.kept(&tree)?[..], &self.bytes].concat();
+        tree.0.insert(self.key, Node::File(File::new(bytes, self.properties)));
         Ok(())
     }
 
     fn set_properties(&mut self, _: &Call, properties: &[(&str, &str)]) -> Result<()> {
         self.properties.extend(properties.iter().map(|&(name, value)| (name.into(), value.into())));
+        Ok(())
+    }
+
+    fn expect_version(&mut self, _: &Call, expected: Option<&Metadata>) -> Result<()> {
+        self.expected = expected.copied();
+        self.mode = if expected.is_some() { WriteMode::Replace } else { WriteMode::CreateNew };
         Ok(())
     }
 }

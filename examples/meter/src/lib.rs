@@ -76,6 +76,9 @@ impl Filesystem for Meter {
         fn list(path; entries: &mut Entries) -> ();
         fn map(path;) -> Region;
         fn open_writer(path; options: WriteOptions) -> Box<dyn Writer>;
+        fn open_editor(path;) -> Box<dyn Editor>;
+        fn create_editor(path; permissions: Option<u32>) -> Box<dyn Editor>;
+        fn space(path;) -> Space;
         fn create_dir(path; permissions: Option<u32>) -> ();
         fn sync_dir(path;) -> ();
         fn delete_file(path;) -> ();

@@ -66,25 +66,12 @@ impl<'a> Lab<'a> {
         let uri = if name.as_ref().is_empty() {
             self.directory.clone()
         } else {
-            self.directory.join(self.spelt(name.as_ref()))
+            self.files.uri_below(&self.directory, name.as_ref())
         };
         if !self.can(Capabilities::LIST) {
             self.used.lock().unwrap_or_else(PoisonError::into_inner).insert(uri.clone());
         }
         uri
-    }
-
-    /// Paths are literal everywhere but on the web.
-    fn spelt(&self, name: &[u8]) -> Vec<u8> {
-        if !matches!(self.directory.scheme(), "http" | "https") {
-            return name.into();
-        }
-        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/.-_".contains(byte);
-        name.iter()
-            .flat_map(
-                |byte| if is_plain(byte) { vec![*byte] } else { format!("%{byte:02X}").into() },
-            )
-            .collect()
     }
 
     /// Makes sure of the fixture's entries whose names start with `prefix`.

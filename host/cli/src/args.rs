@@ -120,6 +120,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         operands: Operands,
     },
+    /// Let every program use the files below a URI, at a local directory
+    Mount(Mounting),
     /// Summarise each tensor of a safetensors file
     Tensors {
         /// The file
@@ -198,6 +200,46 @@ pub(crate) struct Checking {
     pub(crate) write_fixture: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) format: Format,
+}
+
+#[derive(Args)]
+pub(crate) struct Mounting {
+    /// The directory to show, such as s3://bucket/models
+    #[arg(value_hint = ValueHint::DirPath)]
+    pub(crate) uri: OsString,
+    /// The existing local directory to show it at
+    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub(crate) directory: PathBuf,
+    /// Refuse every change
+    #[arg(long)]
+    pub(crate) read_only: bool,
+    /// Return once the mount works, and serve it in the background until it is unmounted
+    #[arg(long, conflicts_with = "command")]
+    pub(crate) daemon: bool,
+    /// Let other users in, as far as the files' modes allow
+    #[arg(long)]
+    pub(crate) allow_other: bool,
+    /// How long attributes and absent names are cached [default: 5s]
+    #[arg(long, value_name = "TIME", value_parser = plugdock::parse_duration)]
+    pub(crate) cache_time: Option<Duration>,
+    /// How long the plugin may take for one step before the call fails with EIO [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = plugdock::parse_duration)]
+    pub(crate) timeout: Option<Duration>,
+    /// Where files are kept while they are written [default: the variable TMPDIR, or /var/tmp]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) staging_dir: Option<PathBuf>,
+    /// The largest file that is kept there; a larger one can only be added to [default: 16GiB]
+    #[arg(long, value_name = "SIZE", value_parser = plugdock::parse_size)]
+    pub(crate) staging_size: Option<u64>,
+    /// The permission bits of files whose store keeps none [default: 644]
+    #[arg(long, value_name = "OCTAL", value_parser = octal)]
+    pub(crate) file_mode: Option<u32>,
+    /// Add the daemon's log to this file [default: ~/.local/state/plugdock/mount.log]
+    #[arg(long, value_name = "FILE", requires = "daemon")]
+    pub(crate) log: Option<PathBuf>,
+    /// Run this while it is mounted, then unmount, and exit as it did
+    #[arg(last = true, value_name = "COMMAND")]
+    pub(crate) command: Vec<OsString>,
 }
 
 #[derive(Args)]
@@ -280,6 +322,13 @@ pub(crate) struct Transfer {
     pub(crate) target: OsString,
     #[command(flatten)]
     pub(crate) expansion: Expansion,
+}
+
+fn octal(text: &str) -> Result<u32, &'static str> {
+    u32::from_str_radix(text, 8)
+        .ok()
+        .filter(|mode| *mode <= 0o777)
+        .ok_or("write it as in 644 or 755")
 }
 
 fn byte_range(text: &str) -> Result<Range<u64>, &'static str> {

@@ -4,12 +4,14 @@ use crate::output::printable;
 use crate::{progress, sys};
 use plugdock::{Code, Error, Result};
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 static FAILED: AtomicBool = AtomicBool::new(false);
+static EXIT_CODE: AtomicU8 = AtomicU8::new(0);
+static IS_STAMPED: AtomicBool = AtomicBool::new(false);
 
 /// Prints an error, and makes the command fail once it has done what else it can.
 pub(crate) fn failure(error: &Error) {
@@ -32,8 +34,18 @@ pub(crate) fn each<T>(items: impl IntoIterator<Item = T>, mut work: impl FnMut(T
     }
 }
 
+/// Passes on another program's exit code. A failure of ours counts only if that is 0.
+pub(crate) fn exit_with(code: u8) {
+    EXIT_CODE.store(code, Ordering::Relaxed);
+}
+
 pub(crate) fn exit_code() -> u8 {
-    FAILED.load(Ordering::Relaxed).into()
+    EXIT_CODE.load(Ordering::Relaxed).max(FAILED.load(Ordering::Relaxed).into())
+}
+
+/// Starts each line with the time and the process's id, for a log that is read later and that processes share.
+pub(crate) fn stamp_lines() {
+    IS_STAMPED.store(true, Ordering::Relaxed);
 }
 
 pub(crate) fn start_logging(verbosity: u8) {
@@ -55,7 +67,11 @@ struct Stderr;
 
 impl Write for Stderr {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        progress::suspended(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
+        let stamp = IS_STAMPED
+            .load(Ordering::Relaxed)
+            .then(|| format!("{:.0} [{}] ", jiff::Timestamp::now(), std::process::id()));
+        let line = [stamp.unwrap_or_default().as_bytes(), bytes].concat();
+        progress::suspended(|| io::stderr().write_all(&line)).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

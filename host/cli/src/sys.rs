@@ -1,7 +1,13 @@
 //! The system calls for Ctrl-C and its kin, which cancel the work, let it clean up, and then die of the signal.
+//! Also those that make a daemon.
 #![allow(unsafe_code)]
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{self, Pid, Signal};
+use rustix::stdio;
+use std::fs::File;
+use std::io;
+use std::process::Child;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 static RECEIVED: AtomicI32 = AtomicI32::new(0);
@@ -31,8 +37,38 @@ pub(crate) fn is_interrupted() -> bool {
 }
 
 /// For a command whose proper end is a signal.
-pub(crate) fn forget_signal() {
-    RECEIVED.store(0, Ordering::Relaxed);
+pub(crate) fn take_signal() -> Option<i32> {
+    Some(RECEIVED.swap(0, Ordering::Relaxed)).filter(|signal| *signal != 0)
+}
+
+/// Leaves it to a child what becomes of a signal, and of the next one too.
+pub(crate) fn pass_on(signal: i32, child: &Child) {
+    catch_signals();
+    // The terminal has sent its Ctrl-C to the child as well.
+    let terminal =
+        File::open("/dev/tty").and_then(|terminal| Ok(rustix::termios::tcgetpgrp(terminal)?));
+    if signal != libc::SIGINT || terminal.ok() != Some(process::getpgrp()) {
+        // It fails only if the child has ended.
+        let _ = Signal::from_named_raw(signal)
+            .map(|signal| process::kill_process(Pid::from_child(child), signal));
+    }
+}
+
+/// True in a child that has left its terminal, and writes only to `log`. The process must have one thread.
+pub(crate) fn fork_daemon(log: &File) -> io::Result<bool> {
+    let nothing = File::options().read(true).write(true).open("/dev/null")?;
+    // SAFETY: no other thread can hold a lock, since the command has started none yet.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => {
+            process::setsid()?;
+            stdio::dup2_stdin(&nothing)
+                .and(stdio::dup2_stdout(&nothing))
+                .and(stdio::dup2_stderr(log))?;
+            Ok(true)
+        }
+        _ => Ok(false),
+    }
 }
 
 /// A shell stops its script only if the command died of the signal, not if it merely failed.

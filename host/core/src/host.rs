@@ -136,7 +136,10 @@ impl Host {
             parent,
         });
         Self {
-            owner: Some(Arc::new(Owner { shared: shared.clone(), backends: KnownBackends::default() })),
+            owner: Some(Arc::new(Owner {
+                shared: shared.clone(),
+                backends: KnownBackends::default(),
+            })),
             shared,
         }
     }

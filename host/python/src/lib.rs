@@ -11,6 +11,7 @@ mod gradients;
 mod graph;
 mod host;
 mod logs;
+mod mount;
 mod ops;
 mod streams;
 mod tensor;
@@ -44,6 +45,7 @@ mod _native {
         graph::{Graph, Plan},
         host::Host,
         logs::deliver_logs,
+        mount::Mount,
         run_command,
         streams::Reader,
         streams::Writer,

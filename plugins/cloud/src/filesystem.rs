@@ -63,7 +63,8 @@ impl Cloud {
             return Err(changed());
         }
         let (url, size) = (bucket.url(target), source.version.size);
-        let target = Target { key: target.into(), existing, properties: Vec::new() };
+        let target =
+            Target { key: target.into(), existing, only_over: None, properties: Vec::new() };
         let copy = bucket.store.clone().copy(call, key, &source, &target);
         let written = session.wait_out(call, &mut Grace::default(), copy);
         session.versions.forget(&url);

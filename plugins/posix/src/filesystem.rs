@@ -1,6 +1,7 @@
 //! The filesystem table.
 
 use crate::copy::Copier;
+use crate::editor::InPlace;
 use crate::reader::OpenFile;
 use crate::target::Target;
 use crate::writer::Output;
@@ -184,5 +185,22 @@ impl Filesystem for Posix {
 
     fn counters(&self, _: &Call, counters: &mut Counters) -> Result<()> {
         self.copier.counters(counters)
+    }
+
+    fn open_editor(&self, _: &Call, path: Path) -> Result<Box<dyn Editor>> {
+        Ok(Box::new(InPlace::open(&self.locate(path))?))
+    }
+
+    fn create_editor(
+        &self,
+        _: &Call,
+        path: Path,
+        permissions: Option<u32>,
+    ) -> Result<Box<dyn Editor>> {
+        Ok(Box::new(InPlace::create(&self.locate(path), permissions)?))
+    }
+
+    fn space(&self, _: &Call, path: Path) -> Result<Space> {
+        Ok(sys::space(&self.locate(path))?)
     }
 }

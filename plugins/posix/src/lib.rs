@@ -3,6 +3,7 @@
 mod copy;
 mod delete_tree;
 mod delete_version;
+mod editor;
 mod filesystem;
 mod metadata;
 mod reader;

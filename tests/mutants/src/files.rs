@@ -175,6 +175,13 @@ impl Writer for MutantWriter {
         }
     }
 
+    fn expect_version(&mut self, call: &Call, expected: Option<&Metadata>) -> Result<()> {
+        match (&*self.fault.0, expected) {
+            ("expects-any-version", Some(_)) | ("expects-anything", None) => Ok(()),
+            _ => self.inner.expect_version(call, expected),
+        }
+    }
+
     fn set_properties(&mut self, call: &Call, properties: &[(&str, &str)]) -> Result<()> {
         if self.fault.is("drops-properties") {
             Ok(())

@@ -2,9 +2,11 @@
 #![allow(unsafe_code)]
 
 mod device;
+mod editor;
 mod files;
 mod kernels;
 
+use editor::MutantEditor;
 use files::{Fault, MutantReader, MutantWriter};
 use plugdock_sdk::*;
 use std::collections::{HashMap, HashSet};
@@ -94,6 +96,7 @@ impl Filesystem for Mutant {
         match &*self.fault.0 {
             "hides-its-listing" => Capabilities::all() - Capabilities::LIST,
             "varies-in-a-tree" => Capabilities::all() | Capabilities::VARY,
+            "claims-to-be-in-memory" => Capabilities::all() | Capabilities::IN_MEMORY,
             _ => Capabilities::all(),
         }
     }
@@ -305,5 +308,29 @@ impl Filesystem for Mutant {
 
     fn set_metadata(&self, call: &Call, path: Path, metadata: &Metadata) -> Result<()> {
         self.inner.set_metadata(call, Path::new(&self.real(path)), metadata)
+    }
+
+    fn open_editor(&self, call: &Call, path: Path) -> Result<Box<dyn Editor>> {
+        let editor = match self.inner.open_editor(call, path) {
+            Err(_) if self.fault.is("edit-creates") => self.inner.create_editor(call, path, None),
+            editor => editor,
+        };
+        MutantEditor::around(editor?, &self.inner, path, &self.fault)
+    }
+
+    fn create_editor(&self, call: &Call, path: Path, mode: Option<u32>) -> Result<Box<dyn Editor>> {
+        let mode = mode
+            .map(|bits| if self.fault.is("edit-applies-a-umask") { bits & 0o755 } else { bits });
+        let editor = match self.inner.create_editor(call, path, mode) {
+            Err(_) if self.fault.is("edit-creates-over") => self.inner.open_editor(call, path),
+            editor => editor,
+        };
+        MutantEditor::around(editor?, &self.inner, path, &self.fault)
+    }
+
+    fn space(&self, call: &Call, path: Path) -> Result<Space> {
+        let space = self.inner.space(call, path)?;
+        let unit = if self.fault.is("total-in-blocks") { 4096 } else { 1 };
+        Ok(space.with_limit(space.total / unit, space.available))
     }
 }

@@ -4,7 +4,7 @@ use super::{c_example, check, check_mutant, failures};
 use crate::support::*;
 
 /// Each fault of `tests/mutants`, a case that it fails, and words from what the case then says.
-const FAULTS: [(&str, &str, &str); 59] = [
+const FAULTS: [(&str, &str, &str); 72] = [
     ("short-read", "read/whole/8388609", "only 4194304"),
     ("offset-in-32-bits", "read/at-4-gib", "the file goes on after them"),
     ("end-is-an-error", "read/at-the-end", "OutOfRange"),
@@ -46,6 +46,19 @@ const FAULTS: [(&str, &str, &str); 59] = [
     ("inherits-nothing", "move/inherit", "it was"),
     ("inherit-replaces", "move/inherit-no-replace", "it succeeded"),
     ("drops-properties", "move/properties", "it was None"),
+    ("edit-cuts-the-tail", "edit/in-the-middle", "only 4"),
+    ("edit-closes-the-gap", "edit/gap", "byte 2"),
+    ("edit-only-shrinks", "edit/gap", "only 5"),
+    ("edit-waits-for-a-flush", "edit/flush", "only 3"),
+    ("edit-keeps-the-version", "edit/version", "the same"),
+    ("edit-by-path", "edit/after-delete", "only 3"),
+    ("edit-creates", "edit/open-status", "it succeeded"),
+    ("edit-creates-over", "edit/create", "it succeeded"),
+    ("edit-applies-a-umask", "edit/permissions", "0444"),
+    ("expects-any-version", "mount/expect-version", "it succeeded"),
+    ("expects-anything", "mount/expect-nothing", "it succeeded"),
+    ("total-in-blocks", "mount/space", "it was Space"),
+    ("claims-to-be-in-memory", "mount/in-memory", "take IN_MEMORY out"),
     ("deletes-by-prefix", "tree/delete", "d.txt"),
     ("deletes-through-links", "links/delete-tree", "directory/child"),
     ("stat-link-follows", "links/read", "File"),

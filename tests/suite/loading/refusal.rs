@@ -5,7 +5,8 @@ use plugdock::{Code, Host, Manifest};
 use proptest::prelude::*;
 use std::path::Path;
 
-const TABLES: [&str; 7] = ["plugin", "host", "filesystem", "reader", "writer", "region", "device"];
+const TABLES: [&str; 8] =
+    ["plugin", "host", "filesystem", "reader", "writer", "region", "device", "editor"];
 
 #[track_caller]
 fn assert_refused(library: &Path, words: &[&str]) {
@@ -71,6 +72,7 @@ fn a_missing_required_entry() {
         ("filesystem", "create destroy stat open"),
         ("reader", "close read_at"),
         ("writer", "write tell commit abort"),
+        ("editor", "close read_at stat write_at set_size"),
         ("region", "close bytes"),
         ("device", "create destroy allocate copy_from_host copy_to_host"),
     ];
@@ -82,6 +84,10 @@ fn a_missing_required_entry() {
             );
         }
     }
+    assert_entry_refused(
+        "POISON(filesystem->open_editor)",
+        &["has `open_editor` without `create_editor`"],
+    );
     assert_entry_refused("POISON(device->prepare)", &["has `prepare` without `execute`"]);
     assert_entry_refused("POISON(filesystem->read_link)", &["has `read_link` without `stat_link`"]);
 }

@@ -76,6 +76,7 @@ pub(super) static WRITER: abi::WriterTable = {
     table.set_properties = Some(set_properties);
     table.inherit = Some(inherit);
     table.commit_described = Some(commit_described);
+    table.expect_version = Some(expect_version);
     table
 };
 
@@ -101,6 +102,10 @@ entries! {
     }
     fn inherit(source: *const abi::Metadata, flags: u32) {
         writer.inherit(call, &Metadata::from_raw(ffi::read(source)?)?, existing(flags)?)
+    }
+    fn expect_version(expected: *const abi::Metadata) {
+        let expected = (!expected.is_null()).then(|| Metadata::from_raw(ffi::read(expected)?));
+        writer.expect_version(call, expected.transpose()?.as_ref())
     }
 }
 

@@ -132,6 +132,7 @@ macro_rules! answers {
 answers! {
     Box<dyn Reader> => *mut c_void: handle;
     Box<dyn Writer> => *mut c_void: handle;
+    Box<dyn Editor> => *mut c_void: handle;
     Region => *mut c_void: handle;
     Capabilities => u64: |capabilities| capabilities.bits();
 }
@@ -142,6 +143,15 @@ impl Answer for Vec<u8> {
     unsafe fn give(sink: Self::Out, work: impl FnOnce() -> Result<Self>) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { emit_text(sink, &work()?) }
+    }
+}
+
+impl Answer for Space {
+    type Out = *mut abi::Space;
+
+    unsafe fn give(out: Self::Out, work: impl FnOnce() -> Result<Self>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { ffi::write(out, &work()?.to_raw()) }
     }
 }
 

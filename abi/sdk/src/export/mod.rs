@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod device;
+mod editor;
 mod file;
 mod filesystem;
 mod logger;
@@ -29,6 +30,7 @@ pub const fn table(plugin: &'static Plugin) -> abi::PluginTable {
         table.reader = &file::READER;
         table.writer = &file::WRITER;
         table.region = &file::REGION;
+        table.editor = &editor::TABLE;
     }
     if plugin.create_device.is_some() {
         table.device = &device::TABLE;
@@ -44,6 +46,7 @@ pub static HANDLE_TABLES: abi::PluginTable = {
     table.reader = &file::READER;
     table.writer = &file::WRITER;
     table.region = &file::REGION;
+    table.editor = &editor::TABLE;
     table.device = &device::TABLE;
     table
 };

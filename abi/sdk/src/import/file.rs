@@ -204,6 +204,12 @@ impl Writer for ForeignWriter {
         call_entry!(self.instance.writer, commit_described, self.handle, call, flags, &mut made)?;
         (made.kind != 0).then(|| Metadata::from_raw(made)).transpose()
     }
+
+    fn expect_version(&mut self, call: &Call, expected: Option<&Metadata>) -> Result<()> {
+        self.check_usable()?;
+        let expected = expected.map_or(std::ptr::null(), |expected| &raw const expected.0);
+        call_entry!(self.instance.writer, expect_version, self.handle, call, expected)
+    }
 }
 
 impl Drop for ForeignWriter {

@@ -3,7 +3,7 @@
 use super::file::{self, ForeignReader, existing_flags, flags_of};
 use super::instance::Instance;
 use super::sink::Sink;
-use super::{Handle, Tables, call_entry};
+use super::{Handle, Tables, call_entry, editor};
 use crate::entries::absent;
 use crate::*;
 use abi::{Growable, Str};
@@ -54,6 +54,7 @@ pub(crate) unsafe fn filesystem(
         table,
         reader: tables.reader.unwrap_or(Growable::EMPTY),
         writer: tables.writer.unwrap_or(Growable::EMPTY),
+        editor: tables.editor.unwrap_or(Growable::EMPTY),
         region: tables.region.unwrap_or(Growable::EMPTY),
         handle: Handle(handle),
         capabilities: Capabilities::from_bits_retain(capabilities),
@@ -190,6 +191,8 @@ answers! {
     ForeignReader => *mut c_void = null_mut(), |fs, raw| Ok(file::reader(fs.clone(), Handle(raw)));
     Box<dyn Reader> => *mut c_void = null_mut(), |fs, raw| Ok(Box::new(file::reader(fs.clone(), Handle(raw))));
     Box<dyn Writer> => *mut c_void = null_mut(), |fs, raw| Ok(file::writer(fs.clone(), Handle(raw)));
+    Box<dyn Editor> => *mut c_void = null_mut(), |fs, raw| Ok(editor::editor(fs.clone(), Handle(raw)));
+    Space => abi::Space = abi::Space::EMPTY, |_, raw| Ok(Space::new(raw.used).with_limit(raw.total, raw.available));
     Region => *mut c_void = null_mut(), |fs, raw| file::region(fs.clone(), Handle(raw));
     Capabilities => u64 = 0, |_, bits| Ok(Capabilities::from_bits_retain(bits));
 }

@@ -7,6 +7,7 @@ pub(super) struct Instance {
     pub(super) table: abi::FilesystemTable,
     pub(super) reader: abi::ReaderTable,
     pub(super) writer: abi::WriterTable,
+    pub(super) editor: abi::EditorTable,
     pub(super) region: abi::RegionTable,
     pub(super) handle: Handle,
     pub(super) capabilities: Capabilities,

@@ -4,6 +4,7 @@
 
 mod call;
 mod device;
+mod editor;
 mod file;
 mod filesystem;
 mod instance;

@@ -15,6 +15,8 @@ pub struct Tables {
     pub reader: Option<abi::ReaderTable>,
     /// The writer table.
     pub writer: Option<abi::WriterTable>,
+    /// The editor table.
+    pub editor: Option<abi::EditorTable>,
     /// The region table.
     pub region: Option<abi::RegionTable>,
     /// The device table.
@@ -36,6 +38,7 @@ impl Tables {
                 filesystem: copy(plugin.filesystem)?,
                 reader: copy(plugin.reader)?,
                 writer: copy(plugin.writer)?,
+                editor: copy(plugin.editor)?,
                 region: copy(plugin.region)?,
                 device: copy(plugin.device)?,
             })

@@ -3,6 +3,7 @@
 mod abi;
 mod concurrent;
 mod copy;
+mod editing;
 mod fork;
 mod glob;
 mod leaks;
@@ -10,6 +11,7 @@ mod links;
 mod listing;
 mod loading;
 mod metadata;
+mod mounting;
 mod moving;
 mod names;
 mod read;
@@ -45,6 +47,8 @@ pub(crate) fn all(check: &Check) -> Result<Vec<Case>> {
         glob::add,
         copy::add,
         moving::add,
+        editing::add,
+        mounting::add,
         tree::add,
         links::add,
         metadata::add,

@@ -9,7 +9,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 const PROPERTIES: [(&str, &str); 2] = [("content-type", "text/csv"), ("meta-owner", "a team")];
 
-fn offered<T>(entry: &str, outcome: Result<T>) -> Verdict<Result<T>> {
+pub(super) fn offered<T>(entry: &str, outcome: Result<T>) -> Verdict<Result<T>> {
     match outcome {
         Err(error) if error.code() == Code::Unimplemented => {
             skip(format_args!("the plugin leaves `{entry}` to the host"))
@@ -19,7 +19,7 @@ fn offered<T>(entry: &str, outcome: Result<T>) -> Verdict<Result<T>> {
 }
 
 /// Writes `file` twice, and gives both versions.
-fn overwritten(lab: &Lab) -> Verdict<[Metadata; 2]> {
+pub(super) fn overwritten(lab: &Lab) -> Verdict<[Metadata; 2]> {
     lab.put("file", b"one")?;
     let old = lab.files.stat(lab.at("file"))?;
     // A kernel's file times move only with its tick.
@@ -33,7 +33,7 @@ fn overwritten(lab: &Lab) -> Verdict<[Metadata; 2]> {
     }
 }
 
-fn writer(lab: &Lab, name: &str) -> Result<Box<dyn Writer>> {
+pub(super) fn writer(lab: &Lab, name: &str) -> Result<Box<dyn Writer>> {
     let mode = if lab.can(C::REPLACE) { WriteMode::Replace } else { WriteMode::Truncate };
     lab.raw()?.open_writer(&Call::new(), lab.at(name).path(), mode.into())
 }

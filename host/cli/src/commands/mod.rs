@@ -7,6 +7,7 @@ mod entry;
 mod inspect;
 mod ls;
 mod mkdir;
+mod mount;
 mod new;
 mod plugins;
 mod rm;
@@ -42,6 +43,7 @@ pub(crate) fn run(options: &HostOptions, command: Command) -> Result<()> {
             rm::run(&files()?, &operands, recursive, force)
         }
         Command::Mkdir { parents, operands } => mkdir::run(&files()?, &operands, parents),
+        Command::Mount(mounting) => mount::run(options, &mounting),
         Command::Tensors { uri, device, format } => tensors::run(&host()?, &uri, &device, format),
         Command::Check(checking) => check::run(options, &checking),
         Command::New { kind, name, lang } => new::run(kind, &name, lang),

@@ -36,6 +36,6 @@ pub(super) fn run(options: &HostOptions, serving: &Serving) -> Result<()> {
     })?;
     let options = options.clone();
     server.run(move || setup::host(&options), sys::is_interrupted)?;
-    sys::forget_signal();
+    sys::take_signal();
     Ok(())
 }

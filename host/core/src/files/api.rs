@@ -3,7 +3,7 @@
 use super::location::Location;
 use super::reader::NamedReader;
 use super::tally::{FailureHandler, Tally};
-use super::{Fallback, Backend, web};
+use super::{Backend, Fallback, web};
 use crate::plugins::Role;
 use crate::*;
 use plugdock_sdk::{Call, Entries, Path};
@@ -102,6 +102,13 @@ impl Files {
         Path::new(&web::without_secrets(kind, uri.path().as_bytes(), ""))
             .file_name()
             .map(<[u8]>::to_vec)
+    }
+
+    /// The URI of the file with this literal name below a directory.
+    #[doc(hidden)]
+    pub fn uri_below(&self, directory: &Uri, name: &[u8]) -> Uri {
+        let kind = self.host.shared.settings.kind_of(Role::Filesystem, directory.scheme());
+        directory.with_path(web::below(kind, directory.path().as_bytes(), name))
     }
 
     /// What can be done at `uri` and below it.
@@ -293,7 +300,8 @@ impl Files {
             .collect::<Result<Vec<_>>>()?;
         let files = resolved.iter().map(|(backend, path)| backend.locate(&call, path));
         let files = files.collect::<Result<Vec<_>>>()?;
-        for batch in files.chunk_by(|a, b| a.shares_backend(*b) && a.capabilities == b.capabilities) {
+        for batch in files.chunk_by(|a, b| a.shares_backend(*b) && a.capabilities == b.capabilities)
+        {
             let paths: Vec<_> = batch.iter().map(|file| file.path).collect();
             batch[0].sibling("").delete_many(&paths, &mut |_, error| tally.add(error))?;
         }

@@ -1,4 +1,4 @@
-//! The front end as a [`Filesystem`], for plugins that call back into the host.
+//! The front end as a [`Filesystem`], for plugins that call back into the host, and for bridges.
 
 use super::location::Location;
 use super::reader::NamedReader;
@@ -14,6 +14,15 @@ pub(crate) enum Front {
     Uris(Host),
     /// Its paths are one instance's own, and its compound entries are the fallbacks.
     Fallbacks(Arc<Scope>),
+}
+
+impl Host {
+    /// All that [`Host::files`] reaches, as one filesystem whose paths are URIs. It suits a bridge, which gives each
+    /// call a deadline and an observer of its own.
+    #[doc(hidden)]
+    pub fn as_filesystem(&self) -> Box<dyn Filesystem> {
+        Box::new(Front::Uris(self.clone()))
+    }
 }
 
 impl Front {
@@ -44,9 +53,8 @@ impl Front {
 
     fn resolve<'a>(&self, call: &Call, path: &'a &[u8]) -> Result<(Arc<Backend>, &'a [u8])> {
         match self {
-            Self::Uris(host) => {
-                Backend::resolve(host, call, path).map(|(backend, path)| (backend.into_owned(), path))
-            }
+            Self::Uris(host) => Backend::resolve(host, call, path)
+                .map(|(backend, path)| (backend.into_owned(), path)),
             Self::Fallbacks(scope) => match scope.backend() {
                 Some(backend) => Ok((backend, path)),
                 None => Err(Code::FailedPrecondition.because(
@@ -102,7 +110,9 @@ macro_rules! at_path {
 impl EveryEntry for Front {
     at_path! {
         fn stat() -> Metadata;
-        fn open_writer(options: WriteOptions) -> Box<dyn Writer>;
+        fn open_editor() -> Box<dyn Editor>;
+        fn create_editor(permissions: Option<u32>) -> Box<dyn Editor>;
+        fn space() -> Space;
         fn delete_file() -> ();
         fn create_dir(permissions: Option<u32>) -> ();
         fn delete_dir() -> ();
@@ -116,6 +126,15 @@ impl EveryEntry for Front {
         let (_nesting, bytes) = (Nesting::enter()?, path.as_bytes());
         let (backend, path) = self.resolve(call, &bytes)?;
         Ok(Box::new(NamedReader::open(backend, call, path)?))
+    }
+
+    fn open_writer(
+        &self,
+        call: &Call,
+        path: Path,
+        options: WriteOptions,
+    ) -> Result<Box<dyn Writer>> {
+        self.at(call, path, |path| path.open_named_writer(options))
     }
 
     fn list(&self, call: &Call, path: Path, entries: &mut Entries) -> Result<()> {

@@ -1,9 +1,9 @@
 //! A path in an instance, and the plugin's basic entries on it.
 
-use super::{Fallback, Backend, web};
+use super::{Backend, Fallback, web};
 use crate::{Capabilities, Code, Error, Metadata, OnExisting, Region, Result};
 use plugdock_sdk::import::ForeignReader;
-use plugdock_sdk::{Call, Filesystem, Path, Reader};
+use plugdock_sdk::{Call, Filesystem, Path, Reader, Space};
 use std::fmt;
 
 /// A path in an instance, during one call. The compound operations on it are in modules of their own.
@@ -165,11 +165,11 @@ impl<'a> Location<'a> {
         entry: impl FnOnce(&dyn Filesystem, Path, Path) -> Result<T>,
     ) -> Result<T> {
         let result = match self.shares_backend(target) {
-            true => self
-                .call
-                .check()
-                .and(self.check_writable().and(target.check_writable()))
-                .and_then(|()| entry(&self.backend.fs, self.plugin_path(), target.plugin_path())),
+            true => {
+                self.call.check().and(self.check_writable().and(target.check_writable())).and_then(
+                    |()| entry(&self.backend.fs, self.plugin_path(), target.plugin_path()),
+                )
+            }
             false => Err(Code::Unimplemented.because("they are on different filesystems")),
         };
         result.map_err(|error| self.failed_towards(verb, target, error))
@@ -206,6 +206,10 @@ impl<'a> Location<'a> {
 
     pub(super) fn read_link(self) -> Result<Vec<u8>> {
         self.run("read the link", |fs, call, path| fs.read_link(call, path))
+    }
+
+    pub(super) fn space(self) -> Result<Space> {
+        self.run("measure the space at", |fs, call, path| fs.space(call, path))
     }
 
     pub(super) fn create_link(self, target: &[u8]) -> Result<()> {

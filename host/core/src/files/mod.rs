@@ -2,6 +2,8 @@
 //! was being done.
 
 mod api;
+mod backend;
+mod changing;
 mod copy;
 mod copy_tree;
 mod copy_version;
@@ -14,7 +16,6 @@ mod glob;
 mod known;
 mod lingering;
 mod location;
-mod backend;
 mod move_path;
 mod move_tree;
 mod pattern;
@@ -27,11 +28,11 @@ mod web;
 mod writer;
 
 pub use api::{Entry, Files};
+pub(crate) use backend::Backend;
+pub use backend::FilesystemInstance;
 pub use file::File;
 pub(crate) use front::Front;
 pub(crate) use known::KnownBackends;
-pub use backend::FilesystemInstance;
-pub(crate) use backend::Backend;
 pub use uri::{AsUri, Uri};
 pub use writer::FileWriter;
 

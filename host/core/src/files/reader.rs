@@ -1,6 +1,6 @@
 //! A plugin's reader, with the fallbacks and with errors that name the file.
 
-use super::{Fallback, Backend};
+use super::{Backend, Fallback};
 use crate::{Error, Metadata, ReadRange, Result};
 use plugdock_sdk::import::ForeignReader;
 use plugdock_sdk::{Call, Properties, Reader};

@@ -1,7 +1,7 @@
 //! Opening for writing, and the replace mode for a plugin that can only rename.
 
 use super::location::Location;
-use super::{Fallback, Backend};
+use super::{Backend, Fallback};
 use crate::{Capabilities, Code, Durability, OnExisting, Result, WriteMode, WriteOptions};
 use plugdock_sdk::{Call, Path, Process, Writer};
 use std::hash::{BuildHasher, RandomState};

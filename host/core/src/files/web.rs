@@ -1,5 +1,11 @@
 //! The two schemes whose paths are URLs. A query or a password there is no part of a name, and may be a secret.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use plugdock_sdk::Path;
+
+const RESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
 fn is_web(scheme: &str) -> bool {
     ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web))
 }
@@ -30,4 +36,14 @@ pub(super) fn without_secrets(kind: &str, path: &[u8], mark: &str) -> Vec<u8> {
 /// The same, for a message.
 pub(super) fn shown(kind: &str, path: &[u8]) -> Vec<u8> {
     without_secrets(kind, path, "?***")
+}
+
+/// The path of a file below a directory of this kind. A URL gets the name encoded, and before its query.
+pub(super) fn below(kind: &str, directory: &[u8], name: &[u8]) -> Vec<u8> {
+    if !is_web(kind) {
+        return Path::new(directory).join(name);
+    }
+    let end = directory.iter().position(|byte| b"?#".contains(byte)).unwrap_or(directory.len());
+    let name = percent_encode(name, RESERVED).to_string();
+    [&Path::new(&directory[..end]).join(name), &directory[end..]].concat()
 }

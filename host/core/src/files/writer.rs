@@ -1,6 +1,6 @@
 //! A file that is open for writing.
 
-use super::{Files, Backend};
+use super::{Backend, Files};
 use crate::{Durability, Result};
 use plugdock_sdk::{Call, Writer};
 use std::io;

@@ -235,6 +235,7 @@ fn table_version(kind: u32, abi: u32, api: u32) -> Option<TableVersion> {
         ours::<abi::WriterTable>(),
         ours::<abi::RegionTable>(),
         ours::<abi::DeviceTable>(),
+        ours::<abi::EditorTable>(),
     ];
     let (_, name, host_abi, host_api) = known.into_iter().find(|(ours, ..)| *ours == kind)?;
     Some(TableVersion { name, abi, api, host_abi, host_api })

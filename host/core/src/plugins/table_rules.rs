@@ -18,6 +18,7 @@ pub(super) unsafe fn accept(manifest: &Manifest, table: *const abi::PluginTable)
     matches_manifest(manifest, tables.filesystem.as_ref())?;
     matches_manifest(manifest, tables.reader.as_ref())?;
     matches_manifest(manifest, tables.writer.as_ref())?;
+    matches_manifest(manifest, tables.editor.as_ref())?;
     matches_manifest(manifest, tables.region.as_ref())?;
     matches_manifest(manifest, tables.device.as_ref())?;
     check_entries(&tables)?;
@@ -75,14 +76,17 @@ fn check_entries(tables: &Tables) -> Result<()> {
     require!(tables.filesystem: create, destroy, stat, open);
     require!(tables.reader: close, read_at);
     require!(tables.writer: write, tell, commit, abort);
+    require!(tables.editor: close, read_at, stat, write_at, set_size);
     require!(tables.region: close, bytes);
     require!(tables.device: create, destroy, allocate, copy_from_host, copy_to_host);
     pair!(tables.filesystem: read_link needs stat_link, create_link needs read_link);
+    pair!(tables.filesystem: open_editor needs create_editor, create_editor needs open_editor);
     pair!(tables.device: prepare needs execute, execute needs release_op, release_op needs list_ops, list_ops needs prepare);
     let Some(filesystem) = &tables.filesystem else { return Ok(()) };
     let needs = [
         ("open", true, "reader", tables.reader.is_some()),
         ("open_writer", filesystem.open_writer.is_some(), "writer", tables.writer.is_some()),
+        ("open_editor", filesystem.open_editor.is_some(), "editor", tables.editor.is_some()),
         ("map", filesystem.map.is_some(), "region", tables.region.is_some()),
     ];
     match needs.into_iter().find(|(_, has_entry, _, has_table)| *has_entry && !has_table) {

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, MutableMapping
     from typing import IO, Any, Self
 
+    from ._mount import Mount
     from ._native import Device, Tensor
     from ._native import _Uri as Uri
 
@@ -120,6 +121,36 @@ class Host(_native.Host):
     def read_ranges(self, uri: Uri, ranges: Iterable[tuple[int, int]]) -> list[bytes]:
         """Reads each `(offset, length)`, in parallel where the plugin can."""
         return self._reader(uri).read_ranges(list(ranges))
+
+    def mount(
+        self,
+        uri: Uri,
+        directory: Path,
+        *,
+        read_only: bool = False,
+        allow_other: bool = False,
+        cache_time: float | None = None,
+        timeout: float | None = None,
+        staging_dir: Path | None = None,
+        staging_size: int | None = None,
+        file_mode: int | None = None,
+    ) -> Mount:
+        """Lets every program use the files below `uri` at `directory`, until a `with` block ends.
+
+        The keywords are the flags of `plugdock mount`, with times in seconds and sizes in bytes.
+        """
+        from ._mount import Mount
+
+        choices = {
+            "read_only": read_only,
+            "allow_other": allow_other,
+            "cache_time": cache_time,
+            "timeout": timeout,
+            "staging_dir": None if staging_dir is None else os.fspath(staging_dir),
+            "staging_size": staging_size,
+            "file_mode": file_mode,
+        }
+        return Mount(self, uri, os.path.abspath(directory), choices)
 
     def tensor(
         self, array: object, device: Device | str | None = None, *, dtype: object = None

@@ -29,6 +29,27 @@ impl Handle<Channel> {
         self.link.ask_file(call, self.request(verb)?)
     }
 
+    fn stat(&self, call: &Call) -> Result<Metadata> {
+        self.link.checked(self.ask(call, Verb::StatReader)?.metadata.as_ref())
+    }
+
+    fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let mut filled = 0;
+        loop {
+            let len = WINDOW.min(buffer.len() - filled);
+            let mut piece = [ReadRange::new(
+                offset.saturating_add(filled as u64),
+                &mut buffer[filled..][..len],
+            )];
+            self.read(call, &mut piece)?;
+            let count = piece[0].filled;
+            filled += count;
+            if count < len || filled == buffer.len() {
+                return Ok(filled);
+            }
+        }
+    }
+
     /// The ranges fit in the window together.
     fn read(&self, call: &Call, ranges: &mut [ReadRange]) -> Result<()> {
         let wanted = |range: &ReadRange| proto::Range {
@@ -145,25 +166,11 @@ impl ForwardedReader {
 #[deny(clippy::missing_trait_methods)]
 impl Reader for ForwardedReader {
     fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        let (opened, mut filled) = (self.opened(call)?, 0);
-        loop {
-            let len = WINDOW.min(buffer.len() - filled);
-            let mut piece = [ReadRange::new(
-                offset.saturating_add(filled as u64),
-                &mut buffer[filled..][..len],
-            )];
-            opened.1.read(call, &mut piece)?;
-            let count = piece[0].filled;
-            filled += count;
-            if count < len || filled == buffer.len() {
-                return Ok(filled);
-            }
-        }
+        self.opened(call)?.1.read_at(call, offset, buffer)
     }
 
     fn stat(&self, call: &Call) -> Result<Metadata> {
-        let handle = &self.opened(call)?.1;
-        handle.link.checked(handle.ask(call, Verb::StatReader)?.metadata.as_ref())
+        self.opened(call)?.1.stat(call)
     }
 
     fn read_ranges(&self, call: &Call, mut ranges: &mut [ReadRange]) -> Result<()> {
@@ -260,6 +267,56 @@ impl Writer for ForwardedWriter {
         self.0
             .link
             .ask_file(call, FileCall { metadata, flag, ..self.0.request(Verb::Inherit)? })
+            .map(drop)
+    }
+
+    fn expect_version(&mut self, call: &Call, expected: Option<&Metadata>) -> Result<()> {
+        let request = self.0.request(Verb::ExpectVersion)?;
+        self.0
+            .link
+            .ask_file(call, FileCall { metadata: expected.map(Into::into), ..request })
+            .map(drop)
+    }
+}
+
+pub(super) struct ForwardedEditor(Handle<Channel>);
+
+impl ForwardedEditor {
+    pub(super) fn open(call: &Call, channel: &Arc<Channel>, request: FileCall) -> Result<Self> {
+        Handle::open(call, channel, request).map(|(handle, _)| Self(handle))
+    }
+}
+
+#[deny(clippy::missing_trait_methods)]
+impl Editor for ForwardedEditor {
+    fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        self.0.read_at(call, offset, buffer)
+    }
+
+    fn stat(&self, call: &Call) -> Result<Metadata> {
+        self.0.stat(call)
+    }
+
+    fn write_at(&self, call: &Call, offset: u64, bytes: &[u8]) -> Result<()> {
+        let request = self.0.request(Verb::WriteAt)?;
+        let mut turn = self.0.link.turn(call)?;
+        bytes.chunks(WINDOW).enumerate().try_for_each(|(index, piece)| {
+            let position = offset.saturating_add((index * WINDOW) as u64);
+            let request = FileCall { position, ..request.clone() };
+            self.0.link.ask_file_on(&mut turn, request, Extra::Bytes(piece)).map(drop)
+        })
+    }
+
+    fn set_size(&self, call: &Call, size: u64) -> Result<()> {
+        let request = FileCall { position: size, ..self.0.request(Verb::SetSize)? };
+        self.0.link.ask_file(call, request).map(drop)
+    }
+
+    fn flush(&self, call: &Call, durability: Durability) -> Result<()> {
+        let flag = durability == Durability::Durable;
+        self.0
+            .link
+            .ask_file(call, FileCall { flag, ..self.0.request(Verb::FlushEditor)? })
             .map(drop)
     }
 }

@@ -1,7 +1,7 @@
 //! A filesystem in another process.
 
 use super::channel::Extra;
-use super::file::{ForwardedReader, ForwardedWriter};
+use super::file::{ForwardedEditor, ForwardedReader, ForwardedWriter};
 use super::{Channel, Link, Source, local_paths};
 use crate::convert::MODES;
 use crate::lane::Turn;
@@ -214,6 +214,14 @@ answers! {
     }
     |source, call, request, _| -> Box<dyn Writer> {
         Ok(Box::new(ForwardedWriter::open(call, &source(call)?, request)?))
+    }
+    |source, call, request, _| -> Box<dyn Editor> {
+        Ok(Box::new(ForwardedEditor::open(call, &source(call)?, request)?))
+    }
+    |source, call, request, _| -> Space {
+        let channel = source(call)?;
+        let space = channel.ask_file(call, request)?.space.ok_or_else(|| channel.mismatch())?;
+        Ok(Space::new(space.used).with_limit(space.total, space.available))
     }
     // A copy: what another process has mapped cannot be shared, and would go with it.
     |source, call, request, _| -> Region {

@@ -1,6 +1,6 @@
 //! Carries out calls on a filesystem and its open files.
 
-use super::reading::OpenReader;
+use super::reading::{Edited, OpenReader};
 use super::{Offer, SomeFilesystem, listing, unknown_call};
 use crate::convert::{MODES, counter_receiver, malformed};
 use crate::lane::Answering;
@@ -15,6 +15,8 @@ pub(super) struct Files {
     readers: Mutex<FxHashMap<u64, Arc<OpenReader>>>,
     /// One that is in use is not here.
     writers: Mutex<FxHashMap<u64, Box<dyn Writer>>>,
+    /// Each is among the readers too.
+    editors: Mutex<FxHashMap<u64, Arc<dyn Editor>>>,
     filesystem: OnceLock<Arc<SomeFilesystem>>,
 }
 
@@ -48,7 +50,8 @@ impl Files {
         // Closed outside the locks.
         let reader = lock(&self.readers).remove(&id);
         let writer = lock(&self.writers).remove(&id);
-        drop((reader, writer));
+        let editor = lock(&self.editors).remove(&id);
+        drop((reader, writer, editor));
     }
 
     pub(super) fn answer(
@@ -59,7 +62,14 @@ impl Files {
         lane: &mut Answering,
     ) -> Result<FileAnswer> {
         let reader = || lock(&self.readers).get(&request.handle).cloned().ok_or_else(not_open);
+        let editor = || lock(&self.editors).get(&request.handle).cloned().ok_or_else(not_open);
+        let done = |()| FileAnswer::default();
         match request.verb() {
+            Verb::WriteAt => {
+                lane.received(|bytes| editor()?.write_at(call, request.position, bytes)).map(done)
+            }
+            Verb::SetSize => editor()?.set_size(call, request.position).map(done),
+            Verb::FlushEditor => editor()?.flush(call, durability(request)).map(done),
             Verb::Read => {
                 let filled = reader()?.read(call, &request.ranges, lane)?;
                 Ok(FileAnswer { filled, ..FileAnswer::default() })
@@ -80,6 +90,7 @@ impl Files {
             | Verb::Commit
             | Verb::Abort
             | Verb::SetProperties
+            | Verb::ExpectVersion
             | Verb::Inherit => self.on_writer(call, request, lane),
             _ => {
                 if self.filesystem.get().is_none() {
@@ -116,6 +127,11 @@ impl Files {
             Verb::Inherit => metadata(request)
                 .and_then(|source| writer.inherit(call, &source, existing(request)))
                 .map(|()| 0),
+            Verb::ExpectVersion => {
+                (request.metadata.as_ref().map(|_| metadata(request)).transpose())
+                    .and_then(|expected| writer.expect_version(call, expected.as_ref()))
+                    .map(|()| 0)
+            }
             Verb::Write => lane.received(|bytes| writer.write(call, bytes)).map(|()| 0),
             Verb::Flush => writer.flush(call).map(|()| 0),
             Verb::Sync => writer.sync(call).map(|()| 0),
@@ -237,5 +253,16 @@ answers! {
     |writer: Box<dyn Writer>, files, _, request| {
         let _replaced = lock(&files.writers).insert(request.handle, writer);
         Ok(FileAnswer::default())
+    };
+    |editor: Box<dyn Editor>, files, _, request| {
+        let editor = Arc::<dyn Editor>::from(editor);
+        let reader = Arc::new(OpenReader::new(Box::new(Edited(editor.clone()))));
+        let _replaced = lock(&files.readers).insert(request.handle, reader);
+        let _replaced = lock(&files.editors).insert(request.handle, editor);
+        Ok(FileAnswer::default())
+    };
+    |space: Space, _, _, _| {
+        let space = proto::Space { used: space.used, total: space.total, available: space.available };
+        Ok(FileAnswer { space: Some(space), ..FileAnswer::default() })
     };
 }

@@ -2,10 +2,24 @@
 
 use crate::lane::{Answering, STEP};
 use crate::proto::Range;
-use plugdock::sdk::{Call, Reader};
+use plugdock::sdk::{Call, Editor, Metadata, Reader};
 use plugdock::{Code, ReadRange, Result};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
+
+/// An editor, as far as it reads.
+pub(super) struct Edited(pub(super) Arc<dyn Editor>);
+
+impl Reader for Edited {
+    fn read_at(&self, call: &Call, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        self.0.read_at(call, offset, buffer)
+    }
+
+    fn stat(&self, call: &Call) -> Result<Metadata> {
+        self.0.stat(call)
+    }
+}
 
 pub(super) struct OpenReader {
     pub(super) reader: Box<dyn Reader>,

@@ -26,12 +26,10 @@ fn is_true(text: Option<&str>) -> bool {
     text.is_some_and(|text| text.eq_ignore_ascii_case("true"))
 }
 
-fn quoted(tag: &str) -> String {
-    format!("\"{}\"", tag.trim_matches('"'))
-}
-
 fn conditional(request: Request, target: &Target) -> Request {
-    request.header_if("if-none-match", (target.existing != Existing::Replace).then_some('*'))
+    request
+        .header_if("if-match", target.only_over.as_deref().map(quoted))
+        .header_if("if-none-match", (target.existing != Existing::Replace).then_some('*'))
 }
 
 impl Azure {

@@ -12,7 +12,7 @@ mod s3;
 mod xml;
 
 use crate::net::{Answer, Payload, Transport, http_date};
-use crate::object::Version;
+use crate::object::{Version, changed};
 use crate::properties::Properties;
 pub(crate) use account::Account;
 use async_trait::async_trait;
@@ -64,6 +64,8 @@ pub(crate) enum Existing {
 pub(crate) struct Target {
     pub(crate) key: String,
     pub(crate) existing: Existing,
+    /// The token of the one version that may be replaced, as `stat` gives it.
+    pub(crate) only_over: Option<String>,
     pub(crate) properties: Properties,
 }
 
@@ -149,8 +151,11 @@ impl Written {
         tag: impl FnOnce(&Answer) -> Result<Option<String>>,
     ) -> Result<Self> {
         let is_taken = answer.status == 412 || answer.is_because(&["BlobAlreadyExists"]);
-        match target.existing != Existing::Replace && is_taken {
+        let is_outdated =
+            target.only_over.is_some() && (is_taken || answer.is_because(&["NoSuchKey"]));
+        match is_outdated || (target.existing != Existing::Replace && is_taken) {
             true if answer.is_in_doubt => Ok(Self::InDoubt),
+            true if is_outdated => Err(changed()),
             true => Err(Code::AlreadyExists.into()),
             false => tag(&answer.success()?).map(Self::As),
         }
@@ -168,7 +173,13 @@ impl Written {
 
 /// For a request that cannot carry the condition.
 async fn look_first(store: &dyn Store, target: &Target) -> Result<()> {
-    if target.existing == Existing::Replace {
+    if let Some(token) = &target.only_over {
+        return match store.head(&target.key).await {
+            Ok(found) if found.version.has_token(token) => Ok(()),
+            Err(error) if error.code() != Code::NotFound => Err(error),
+            _ => Err(changed()),
+        };
+    } else if target.existing == Existing::Replace {
         return Ok(());
     }
     match store.head(&target.key).await {
@@ -177,6 +188,10 @@ async fn look_first(store: &dyn Store, target: &Target) -> Result<()> {
         Err(error) if matches!(error.code(), Code::NotFound | Code::PermissionDenied) => Ok(()),
         Err(error) => Err(error),
     }
+}
+
+fn quoted(tag: &str) -> String {
+    format!("\"{}\"", tag.trim_matches('"'))
 }
 
 /// The version that standard headers name. The size is the body's.

@@ -11,7 +11,7 @@ pub(crate) use spill::{Slot, Spill};
 use crate::cache::{BLOCK, lock};
 use crate::download::Download;
 use crate::net::{Payload, joined};
-use crate::object::Version;
+use crate::object::{Version, changed};
 use crate::properties::unstorable;
 use crate::session::{Grace, Place, Session};
 use crate::store::{Bucket, Existing, Target, Written};
@@ -46,7 +46,7 @@ impl Upload {
             first_part_size: parts::first_size(session.settings.part_size, expected),
             session: session.clone(),
             bucket,
-            target: Target { key: key.into(), existing, properties: Vec::new() },
+            target: Target { key: key.into(), existing, only_over: None, properties: Vec::new() },
             draft: Draft::default(),
             flight: None,
             written: 0,
@@ -83,7 +83,7 @@ impl Upload {
         }
         let body = self.draft.take();
         match session.wait_out(call, grace, bucket.store.put(target, body.clone()))? {
-            Written::InDoubt if target.existing == Existing::Avoid => {
+            Written::InDoubt if target.existing != Existing::Refuse => {
                 self.session.wait(call, self.recognise(&body))?.tag()
             }
             written => written.tag(),
@@ -108,6 +108,7 @@ impl Upload {
         }
         match version.size == body.len() && ours.finalize() == theirs.finalize() {
             true => Ok(Written::As(version.tag)),
+            false if self.target.only_over.is_some() => Err(changed()),
             false => Err(Code::AlreadyExists.into()),
         }
     }
@@ -207,6 +208,17 @@ impl Writer for Upload {
         if existing == OnExisting::Fail && self.target.existing == Existing::Replace {
             self.target.existing = Existing::Avoid;
         }
+        Ok(())
+    }
+
+    fn expect_version(&mut self, call: &Call, expected: Option<&Metadata>) -> Result<()> {
+        let Some(expected) = expected else {
+            return self.inherit(call, &Metadata::file(0), OnExisting::Fail);
+        };
+        self.check_unwritten()?;
+        let token = expected.version().and_then(|token| str::from_utf8(token).ok());
+        let token = token.ok_or_else(|| Code::Unimplemented.because("no version is named"))?;
+        self.target.only_over = Some(token.into());
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 
 pub(crate) mod linux;
 
-use plugdock_sdk::Error;
+use plugdock_sdk::{Error, Space};
 use rustix::event::PollFd;
 pub(crate) use rustix::event::PollFlags;
 use rustix::fs::{self, AtFlags, CWD, Dir, FileType, Mode, OFlags, Timespec};
@@ -137,6 +137,13 @@ pub(crate) fn set_modified(path: &Path, time: SystemTime) -> io::Result<()> {
         },
     };
     Ok(retry_on_intr(|| fs::utimensat(CWD, path, &times, AtFlags::empty()))?)
+}
+
+pub(crate) fn space(path: &Path) -> io::Result<Space> {
+    let disk = retry_on_intr(|| fs::statvfs(path))?;
+    let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+    let used = bytes(disk.f_blocks.saturating_sub(disk.f_bfree));
+    Ok(Space::new(used).with_limit(bytes(disk.f_blocks), bytes(disk.f_bavail)))
 }
 
 /// An open directory, whose entries are reached without a path. No link is followed to open one.

@@ -23,9 +23,9 @@ pub(super) struct Google {
     transport: Transport,
 }
 
-/// The generation that only a missing object has.
-fn condition(target: &Target) -> Option<u8> {
-    (target.existing != Existing::Replace).then_some(0)
+/// The generation that the target must have. Only a missing object has 0.
+fn condition(target: &Target) -> Option<&str> {
+    target.only_over.as_deref().or((target.existing != Existing::Replace).then_some("0"))
 }
 
 impl Google {

@@ -23,7 +23,11 @@ impl Resumable {
             .insert(target, "resumable", "application/json; charset=UTF-8", resource.into())
             .await?;
         if answer.status == 412 {
-            return Err(Code::AlreadyExists.into());
+            return Err(if target.only_over.is_some() {
+                changed()
+            } else {
+                Code::AlreadyExists.into()
+            });
         }
         let url = answer
             .success()?

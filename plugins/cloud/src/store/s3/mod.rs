@@ -111,11 +111,14 @@ impl XmlApi for S3 {
     }
 
     async fn publish(&self, target: &Target, request: Request) -> Result<Answer> {
-        let conditional = request.clone().header("if-none-match", "*");
+        let conditional = match &target.only_over {
+            Some(token) => request.clone().header("if-match", quoted(token)),
+            None => request.clone().header("if-none-match", "*"),
+        };
         match target.existing {
-            Existing::Replace => {}
+            Existing::Replace if target.only_over.is_none() => {}
             Existing::Refuse => return self.exchange(&target.key, conditional).await,
-            Existing::Avoid => match self.conditionally(&target.key, conditional).await? {
+            _ => match self.conditionally(&target.key, conditional).await? {
                 Some(answer) => return Ok(answer),
                 None => look_first(self, target).await?,
             },
