@@ -12,6 +12,9 @@ fn main() {
         ("full", "PLUGDOCK_TEST_FULL"),
         ("has_minio", "PLUGDOCK_TEST_MINIO"),
         ("has_azurite", "PLUGDOCK_TEST_AZURITE"),
+        ("has_fsx", "PLUGDOCK_TEST_FSX"),
+        ("has_pjdfstest", "PLUGDOCK_TEST_PJDFSTEST"),
+        ("has_torch", "PLUGDOCK_TEST_TORCH"),
     ] {
         println!("cargo::rerun-if-env-changed={variable}");
         declare(flag, std::env::var_os(variable).is_some());
@@ -30,6 +33,12 @@ fn main() {
             .is_ok_and(|output| output.status.success())
     };
     declare("has_mounts", succeeds("unshare -rm mount -t tmpfs none ."));
+    let fuse =
+        ": <>/dev/fuse && { unshare -m true || { [ $(id -u) != 0 ] && fusermount3 --version; } }";
+    declare("has_fuse", succeeds(fuse));
+    declare("is_root", succeeds("unshare -m setpriv --reuid=65534 true"));
+    declare("has_fusermount", succeeds("fusermount3 --version"));
+    declare("has_rsync", succeeds("rsync --version"));
     declare("has_cuda_driver", succeeds("/sbin/ldconfig -p | grep -q libcuda.so"));
     declare("has_valgrind", succeeds("valgrind --version"));
     let tracing =

@@ -10,6 +10,7 @@ mod devices;
 mod discovery;
 mod graphs;
 mod measure;
+mod mount;
 #[path = "../null/src/null.rs"]
 mod null;
 mod page;
@@ -45,6 +46,8 @@ const ALL: &[(&str, Benchmark)] = &[
     ("wire-chain", wire::remote_chain),
     ("wire-minilm", wire::remote_minilm),
     ("cloud", cloud::speed),
+    ("mount-speed", mount::speed),
+    ("mount-memory", mount::memory),
     ("python-local", python::local),
     ("python-parquet", python::parquet),
     ("tensorflow", python::tfrecords),

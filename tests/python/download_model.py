@@ -10,6 +10,7 @@ FILES = [
     ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     ("sentence-transformers/all-MiniLM-L6-v2", "tokenizer.json"),
     ("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors"),
+    ("sentence-transformers/all-MiniLM-L6-v2", "config.json"),
     # Last, so that its presence shows that the download is complete.
     ("sentence-transformers/all-MiniLM-L6-v2", "vocab.txt"),
 ]

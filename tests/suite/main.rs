@@ -13,6 +13,7 @@ mod graph;
 mod isolation;
 mod loading;
 mod manual;
+mod mount;
 mod posix;
 mod remote;
 mod stress;

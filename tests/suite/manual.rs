@@ -5,7 +5,7 @@ use plugdock_test_servers::Task;
 use regex_lite::Regex;
 use std::path::PathBuf;
 
-const README: &str = "../README.md";
+pub const README: &str = "../README.md";
 
 /// By their paths from `docs`.
 fn pages() -> Vec<(String, String)> {

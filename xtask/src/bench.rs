@@ -36,5 +36,12 @@ pub(crate) fn run(filters: &[OsString]) -> Result<()> {
             "the cloud benchmarks need micromamba"
         );
     }
+    if wants("mount") {
+        python::environment()?;
+        anyhow::ensure!(
+            servers::minio()? && servers::other_mounts()?,
+            "the mount's benchmarks need micromamba"
+        );
+    }
     Command::new(shell::target()?.join("release/plugdock-bench")).arg(staged).args(filters).run()
 }

@@ -13,6 +13,7 @@ const PARTS: &[(&str, &[&str])] = &[
     ("compatibility", &["compatibility::"]),
     ("tensorflow", &["tensorflow::"]),
     ("cloud", &["cloud::"]),
+    ("mount", &["mount::"]),
     ("soak", &["stress::soak"]),
     ("seeds", &["compliance::correct"]),
     ("mutants", &["compliance::"]),

@@ -20,6 +20,13 @@ pub(crate) fn older_tensorflow() -> Result<PathBuf> {
     install("older-tensorflow", "tests/python/older-tensorflow.txt")
 }
 
+/// Gives the interpreter, which has PyTorch too.
+pub(crate) fn with_transformers() -> Result<PathBuf> {
+    let python = crate::servers::python_with_pytorch()?;
+    let requirements = root().join("tests/python/transformers.txt");
+    pip_install(&python).arg("--requirement").arg(requirements).run().map(|()| python)
+}
+
 fn pip_install(python: &Path) -> Command {
     let mut command = Command::new(python);
     // Few of the modules are ever imported, and Python compiles those then.

@@ -41,10 +41,15 @@ pub(crate) fn s5cmd() -> Result<bool> {
     from_conda_forge("s5cmd", "s5cmd", "s5cmd")
 }
 
+/// `rclone` and `s3fs`.
+pub(crate) fn other_mounts() -> Result<bool> {
+    from_conda_forge("mounts", "rclone", "rclone s3fs-fuse")
+}
+
 /// PyPI's PyTorch would bring gigabytes of CUDA along.
 pub(crate) fn python_with_pytorch() -> Result<PathBuf> {
     let is_installed = from_conda_forge("pytorch-cpu", "python", "python=3.13 pip pytorch-cpu")?;
-    anyhow::ensure!(is_installed, "the Python benchmarks need micromamba");
+    anyhow::ensure!(is_installed, "micromamba is needed to install PyTorch");
     Ok(directory()?.join("pytorch-cpu/bin/python"))
 }
 

@@ -4,7 +4,7 @@ use crate::shell::{self, Run, cargo};
 use crate::{dist, gpu_bundle, parts, python, servers, wheel};
 use anyhow::Result;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The tests' build script turns a variable that is absent into tests that are reported as skipped.
 type Found = Vec<(&'static str, PathBuf)>;
@@ -27,7 +27,10 @@ pub(crate) fn run(arguments: &[OsString]) -> Result<()> {
         found.push(("DIST", staged));
     }
     if has("semver") {
-        found.push(("TOOLS", semver_checks()?));
+        found.push(("TOOLS", from_crates_io("cargo-semver-checks", "0.49.0")?));
+    }
+    if has("mount") {
+        found.extend(judges_of_mounts()?);
     }
     if has("tensorflow") {
         found.push(("OLDER_TENSORFLOW", python::older_tensorflow()?.join("python")));
@@ -54,14 +57,30 @@ fn install() -> Result<Found> {
         found.extend(is_installed.then_some((name, servers::directory()?)));
     }
     found.push(("PYTHON", python));
+    if Path::new("/dev/fuse").exists() {
+        found.push(("FSX", from_crates_io("fsx", "0.3.2")?));
+    }
     Ok(found)
 }
 
-/// Gives the directory that has it. It runs for seconds, so it is not worth optimising.
-fn semver_checks() -> Result<PathBuf> {
+fn judges_of_mounts() -> Result<Found> {
+    let mut found = Found::new();
+    match from_crates_io("pjdfstest", "0.2.2") {
+        Ok(tools) => found.push(("PJDFSTEST", tools)),
+        Err(error) => eprintln!("xtask: pjdfstest, which needs libacl1-dev, is skipped: {error:#}"),
+    }
+    anyhow::ensure!(servers::other_mounts()?, "the mount's slow tests need micromamba");
+    found.push(("TORCH", python::with_transformers()?));
+    Ok(found)
+}
+
+/// Gives the directory that has the program. None of them computes much, so they are not worth optimising.
+fn from_crates_io(name: &str, version: &str) -> Result<PathBuf> {
     let tools = shell::target()?.join("tools");
-    if !tools.join("bin/cargo-semver-checks").exists() {
-        cargo("install --locked --debug cargo-semver-checks@0.49.0 --root").arg(&tools).run()?;
+    if !tools.join("bin").join(name).exists() {
+        let mut install =
+            cargo(&format!("install --quiet --locked --debug {name}@{version} --root"));
+        install.arg(&tools).env("CARGO_PROFILE_DEV_DEBUG", "false").run()?;
     }
     Ok(tools.join("bin"))
 }

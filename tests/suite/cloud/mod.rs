@@ -91,19 +91,19 @@ impl Rig {
 }
 
 /// `s3://` in memory, behind a proxy.
-struct Amazon {
-    store: S3,
-    proxy: Proxy,
+pub struct Amazon {
+    pub store: S3,
+    pub proxy: Proxy,
 }
 
 impl Amazon {
-    fn new(manner: Manner) -> Self {
+    pub fn new(manner: Manner) -> Self {
         let store = S3::start(manner);
         Self { proxy: Proxy::new(store.server.port), store }
     }
 
     /// Each entry is `key=content`, in the bucket `b`.
-    fn holding(entries: &[&str]) -> Self {
+    pub fn holding(entries: &[&str]) -> Self {
         let amazon = Self::new(Manner::default());
         for (key, content) in entries.iter().map(|entry| entry.split_once('=').unwrap()) {
             amazon.store.put(&format!("b/{key}"), content);
@@ -112,7 +112,7 @@ impl Amazon {
     }
 
     /// All objects of the bucket `b`, in the same form.
-    fn entries(&self) -> Vec<String> {
+    pub fn entries(&self) -> Vec<String> {
         let entry = |(key, object): (String, Object)| {
             Some(format!(
                 "{}={}",
@@ -131,12 +131,12 @@ impl Amazon {
         files_with(&self.options())
     }
 
-    fn plugdock(&self, scratch: &Scratch, line: &str) -> Command {
+    pub fn plugdock(&self, scratch: &Scratch, line: &str) -> Command {
         command_with(scratch, &self.options(), line)
     }
 
     /// Runs `event` once, just before the first request that `is_due` chooses reaches the store.
-    fn before(
+    pub fn before(
         &self,
         is_due: impl Fn(&plugdock_test_servers::Head) -> bool + Send + 'static,
         event: impl FnOnce() + Send + 'static,
@@ -152,11 +152,6 @@ impl Amazon {
     fn other(&self) -> Files {
         files_with(&s3_options(&self.store.server.url()))
     }
-}
-
-fn signal(child: &std::process::Child, signal: i32) {
-    // SAFETY: it is our own child, and has not been waited for.
-    unsafe { libc::kill(child.id() as i32, signal) };
 }
 
 fn tools(variable: &str) -> PathBuf {

@@ -47,6 +47,19 @@ fn read_ahead_grows_with_a_stream_and_fetches_nothing_twice() {
 }
 
 #[test]
+fn read_ahead_goes_on_when_reads_overtake_each_other() {
+    const PIECE: usize = 128 << 10;
+    let (rig, content) = Rig::holding("a", 64 * MIB);
+    let files = rig.files(&[]);
+    let file = files.open("gs://bucket/a").unwrap();
+    for start in (0..content.len()).step_by(4 * PIECE) {
+        let order = if start == 0 { [0, 1, 2, 3] } else { [3, 1, 0, 2] };
+        order.iter().for_each(|piece| assert_reads(&file, &content, start + piece * PIECE, PIECE));
+    }
+    assert_eq!((counter(&files, "bytes_fetched"), counter(&files, "misses")), (64 * MIB as u64, 0));
+}
+
+#[test]
 fn read_ahead_stops_when_the_reader_jumps() {
     let (rig, content) = Rig::holding("a", 64 * MIB);
     let files = rig.files(&[]);

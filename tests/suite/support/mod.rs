@@ -15,7 +15,7 @@ pub use command::{Finish, Outcome};
 pub use fixture::Fixture;
 pub use logs::logs_of;
 pub use manual::{shell, shell_with_cargo, snippets};
-pub use process::{in_forked_child, is_alone, is_alone_under};
+pub use process::{in_forked_child, is_alone, is_alone_under, signal};
 pub use scratch::Scratch;
 
 use plugdock::{Code, Host, HostBuilder, PluginInfo, Result};

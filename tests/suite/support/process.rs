@@ -24,6 +24,11 @@ pub fn is_alone_under(launcher: &[&str], prepare: impl FnOnce(&mut std::process:
     false
 }
 
+pub fn signal(child: &std::process::Child, signal: i32) {
+    // SAFETY: it is our own child, and has not been waited for.
+    unsafe { libc::kill(child.id() as i32, signal) };
+}
+
 /// Runs `work` in a forked child, which must neither panic nor hang.
 pub fn in_forked_child(work: impl FnOnce()) {
     // SAFETY: the child only runs `work` and exits, and glibc's allocator survives a fork.

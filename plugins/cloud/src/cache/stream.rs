@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 const BLOCK_LEN: u64 = BLOCK as u64;
 /// A read that starts this close after the last one still counts as sequential.
 const MAX_GAP: u64 = 256 << 10;
+/// How far from its end a long stream may be read. The kernel, for one, sends a mount its reads side by side.
+const MAX_DISORDER: u64 = 4 << 20;
 /// A header is not a stream yet.
 const MIN_STREAK: u64 = 256 << 10;
 /// How many bytes are fetched ahead for each that was read in sequence.
@@ -19,7 +21,7 @@ const MAX_WINDOW: u64 = 128;
 /// Threads that share it may blur its picture of the pattern, which costs only speed.
 pub(crate) struct Stream {
     object: Object,
-    /// Where the last read ended, and how many bytes were read in sequence up to there.
+    /// Where the sequence has got to, and how many bytes were read in sequence up to there.
     end: AtomicU64,
     streak: AtomicU64,
     /// The first block that has not been asked for ahead.
@@ -92,10 +94,15 @@ impl Stream {
         if len == 0 {
             return Ok(0);
         }
-        let (end, last_end) = (offset + len as u64, self.end.swap(offset + len as u64, Relaxed));
-        let is_sequential = offset.checked_sub(last_end).is_some_and(|gap| gap <= MAX_GAP);
-        let streak = if is_sequential { self.streak.load(Relaxed) } else { 0 };
-        self.streak.store(streak + len as u64, Relaxed);
+        let (end, last_end, streak) =
+            (offset + len as u64, self.end.load(Relaxed), self.streak.load(Relaxed));
+        let disorder = if streak >= MIN_STREAK { streak.min(MAX_DISORDER) } else { 0 };
+        let is_sequential = (last_end.saturating_sub(disorder)
+            ..=last_end.saturating_add(disorder.max(MAX_GAP)))
+            .contains(&offset);
+        let (streak, reached) = if is_sequential { (streak, last_end) } else { (0, 0) };
+        self.end.store(end.max(reached), Relaxed);
+        self.streak.store(streak + end.saturating_sub(offset.max(reached)), Relaxed);
         if !is_sequential {
             self.frontier.store(0, Relaxed);
         }
@@ -103,7 +110,7 @@ impl Stream {
         let beyond = if streak >= MIN_STREAK { streak.saturating_mul(GROWTH) } else { 0 };
         let horizon = end.saturating_add(beyond).min(self.object.size).div_ceil(BLOCK_LEN);
         let is_in_same_block =
-            is_sequential && last_end > 0 && (last_end - 1) / BLOCK_LEN == offset / BLOCK_LEN;
+            is_sequential && last_end > 0 && (last_end - 1) / BLOCK_LEN >= offset / BLOCK_LEN;
         self.copy(
             cache,
             source,
