@@ -46,6 +46,14 @@ impl Capabilities {
     pub const VARY: Self = Self::from_bits_retain(abi::CAN_VARY);
     /// The files live in the instance's own memory, so that no other instance sees them. It is not among `all()`.
     pub const IN_MEMORY: Self = Self::from_bits_retain(abi::CAN_IN_MEMORY);
+
+    /// Unlike `iter_names`, it also names those that are not among `all()`.
+    #[doc(hidden)]
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        let others = [("VARY", Self::VARY), ("IN_MEMORY", Self::IN_MEMORY)].into_iter();
+        let others = others.filter(move |(_, other)| self.contains(*other));
+        self.iter_names().chain(others).map(|(name, _)| name)
+    }
 }
 
 /// What a rename or a move does if its target exists.

@@ -288,8 +288,8 @@ impl Run<'_> {
 }
 
 fn applies(check: &Check, case: &Job) -> Verdict {
-    match case.lacking.iter_names().next() {
-        Some((name, _)) => skip(format_args!("the capability {name} is not declared")),
+    match case.lacking.names().next() {
+        Some(name) => skip(format_args!("the capability {name} is not declared")),
         None if case.process != Process::Any && !check.is_forked => {
             skip("it needs a process of its own, as `plugdock check` gives it")
         }

@@ -129,8 +129,7 @@ impl Host {
 
     fn capabilities(&self, py: Python, uri: Place) -> PyResult<std::collections::BTreeSet<String>> {
         let all = on_files(py, || self.files.capabilities(uri))?;
-        let in_memory = all.contains(Capabilities::IN_MEMORY).then(|| "in_memory".into());
-        Ok(all.iter_names().map(|(name, _)| name.to_lowercase()).chain(in_memory).collect())
+        Ok(all.names().map(str::to_lowercase).collect())
     }
 
     #[pyo3(signature = (uri, *, follow_links = true))]

@@ -42,7 +42,17 @@ fn pytest(endpoint: Option<&str>, file: &str, marker: &str) -> String {
 #[test]
 #[cfg_attr(not(has_package), ignore = "needs the package that cargo xtask test stages")]
 fn hosts_files_and_tensors_work() {
-    pytest(None, "", "not s3 and not abstract and not cluster and not test_reference.py");
+    let others = ["s3", "abstract", "cluster", "test_reference.py", "test_mount.py"];
+    pytest(None, "", &format!("not ({})", others.join(" or ")));
+}
+
+#[test]
+#[cfg_attr(
+    not(all(has_package, has_fuse)),
+    ignore = "needs FUSE, and the package that cargo xtask test stages"
+)]
+fn a_program_mounts_and_uses_the_files_itself() {
+    pytest(None, "test_mount.py", "");
 }
 
 #[test]

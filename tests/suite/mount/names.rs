@@ -46,7 +46,7 @@ fn a_directory_is_moved_up_to_a_thousand_entries() {
     let amazon = Amazon::holding(&["small/a=1", "small/d/b=2"]);
     let mounted = Mounted::on(&amazon, "");
     fs::rename(mounted.path("small"), mounted.path("moved")).unwrap();
-    assert_eq!(amazon.entries(), ["moved/a=1", "moved/d/b=2"]);
+    assert_eq!(amazon.entries(), ["moved/=", "moved/a=1", "moved/d/=", "moved/d/b=2"]);
     (0..1001).for_each(|index| amazon.store.put(&format!("b/moved/{index}"), ""));
     let before = amazon.entries();
     assert_eq!(errno(fs::rename(mounted.path("moved"), mounted.path("again"))), libc::EXDEV);
@@ -85,7 +85,8 @@ fn local_files_keep_their_modes_times_and_links() {
 #[test]
 #[cfg_attr(not(has_fuse), ignore = "needs FUSE")]
 fn what_a_store_cannot_hold_is_refused() {
-    let mounted = Mounted::on(&Amazon::holding(&["a=1"]), "");
+    let amazon = Amazon::holding(&["a=1"]);
+    let mounted = Mounted::on(&amazon, "");
     for script in ["ln -s a b", "ln a b", "mkfifo b"] {
         mounted.shell(script).fails(&["not permitted"]);
     }

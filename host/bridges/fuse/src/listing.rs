@@ -139,9 +139,7 @@ impl Volume {
         let mut receive = |name: Path, metadata: &Metadata| {
             (*silence.since.lock(), count) = (Instant::now(), count + 1);
             match is_a_file_name(name.as_bytes()) {
-                true => {
-                    drop(self.tree.lock().observe(id, name.as_bytes(), Some(metadata), asked)?)
-                }
+                true => _ = self.tree.lock().observe(id, name.as_bytes(), Some(metadata), asked)?,
                 false => tracing::warn!(
                     "{name:?} is left out of a directory, since no file can have that name"
                 ),

@@ -44,6 +44,8 @@ pub(crate) struct Content {
     reader: Option<Arc<dyn Reader>>,
     editor: Option<Box<dyn Editor>>,
     draft: Option<Draft>,
+    /// When the reader was opened for a call that the kernel is about to repeat.
+    opened_ahead: Option<Moment>,
     /// When a read last got no answer.
     outage: Option<Moment>,
 }

@@ -61,6 +61,12 @@ impl Volume {
             } else if self.has_editors && (handle.can_write || content.editor.is_some()) {
                 at.editor(content)?;
             } else if content.draft.is_none() && (handle.can_write || !is_cached) {
+                let is_vouched_for =
+                    content.opened_ahead.is_some_and(|then| then.age() < RESERVATION);
+                if content.reader.is_some() && at.path.is_some() && !is_vouched_for {
+                    // An older handle keeps to its version, but a new one must not start with an outdated one.
+                    at.open_version()?;
+                }
                 at.reader(content)?;
             }
             if flags & libc::O_TRUNC != 0 { at.resize(content, 0, None) } else { Ok(()) }
@@ -90,8 +96,12 @@ impl Volume {
         }
         let reader = self.ask(job, claim.path(0), |fs, call, uri| fs.open(call, uri))?;
         let found = self.with_size(job, claim.path(0), reader.stat(&job.call())?)?;
-        let content =
-            Content { stored: Some(found), reader: Some(reader.into()), ..Content::default() };
+        let content = Content {
+            stored: Some(found),
+            reader: Some(reader.into()),
+            opened_ahead: Some(Moment::now()),
+            ..Content::default()
+        };
         let mut file = Some(Arc::new(OpenFile { content: content.into(), ..OpenFile::default() }));
         let mut tree = self.tree.lock();
         let id = tree.observe(parent, &name, Some(&found), asked)?.ok_or_else(stale)?;

@@ -30,10 +30,16 @@ impl At<'_> {
         if let Some(reader) = &content.reader {
             return Ok(reader.clone());
         }
+        let (reader, version) = self.open_version()?;
+        content.stored = Some(version);
+        Ok(content.reader.insert(reader.into()).clone())
+    }
+
+    pub(super) fn open_version(&self) -> Result<(Box<dyn Reader>, Metadata)> {
         let opened = self.volume.ask(self.job, self.path, |fs, call, uri| fs.open(call, uri));
         let reader = self.unless_gone(opened)?.ok_or_else(|| self.outdated())?;
-        content.stored = Some(self.confirm(reader.stat(&self.job.call()))?);
-        Ok(content.reader.insert(reader.into()).clone())
+        let version = self.confirm(reader.stat(&self.job.call()))?;
+        Ok((reader, version))
     }
 
     /// Fails with `Aborted` if the bytes may be of another version, as when a local file is changed in place.
