@@ -103,10 +103,32 @@ fn the_readmes_commands_run() {
     scratch.command(scratch.path("bin/plugdock")).arg("ls").succeeds();
 }
 
-#[test]
-fn the_ten_line_plugin_is_loaded_by_the_ten_line_program() {
+/// `build` leaves the library and the program in `target/debug`.
+fn check_the_ten_lines(build: impl FnOnce(&Scratch)) {
     let (scratch, both) = (Scratch::new(), snippets(README, "rust"));
     assert!(both.len() == 2 && both.iter().all(|snippet| snippet.lines().count() == 10));
+    scratch.write("src/lib.rs", both[0].clone() + &snippets("plugins.md", "rust").concat());
+    scratch.write("src/main.rs", &both[1]);
+    build(&scratch);
+    let script = "target/debug/echo; plugdock --plugin target/debug/libecho.so -v -o demo.token=hunter2 cat demo://path";
+    let outcome = shell(&scratch, script).finish().expect(0, &["blocks have Some(1048576) bytes"]);
+    assert_eq!((&*outcome.text(), &*scratch.read("greeting.txt")), ("path", &b"hello"[..]));
+}
+
+#[test]
+fn the_ten_line_plugin_is_loaded_by_the_ten_line_program() {
+    check_the_ten_lines(|scratch| {
+        for source in ["--crate-type=cdylib src/lib.rs", "src/main.rs"] {
+            let mut rustc = build::rustc(&["plugdock", "plugdock_sdk", "plugdock_posix"]);
+            rustc.args(["--crate-name=echo", "--out-dir=target/debug"]).args(source.split(' '));
+            rustc.current_dir(scratch.root()).succeeds();
+        }
+    });
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "slow: cargo xtask test --full")]
+fn cargo_builds_the_ten_lines_outside_the_workspace() {
     let dependencies = [
         ("plugdock", "host/core"),
         ("plugdock-sdk", "abi/sdk"),
@@ -116,14 +138,11 @@ fn the_ten_line_plugin_is_loaded_by_the_ten_line_program() {
         dependencies.map(|(name, path)| format!("{name}.path = {:?}\n", build::root().join(path)));
     let package =
         "[package]\nname = \"echo\"\nedition = \"2024\"\n[lib]\ncrate-type = [\"cdylib\"]\n";
-    scratch.write("Cargo.toml", format!("{package}[dependencies]\n{}", dependencies.concat()));
-    std::fs::copy(build::root().join("Cargo.lock"), scratch.path("Cargo.lock")).unwrap();
-    scratch.write("src/lib.rs", both[0].clone() + &snippets("plugins.md", "rust").concat());
-    scratch.write("src/main.rs", &both[1]);
-    let script = "cargo build; target/debug/echo; plugdock --plugin target/debug/libecho.so -v -o demo.token=hunter2 cat demo://path";
-    let outcome =
-        shell_with_cargo(&scratch, script).finish().expect(0, &["blocks have Some(1048576) bytes"]);
-    assert_eq!((&*outcome.text(), &*scratch.read("greeting.txt")), ("path", &b"hello"[..]));
+    check_the_ten_lines(|scratch| {
+        scratch.write("Cargo.toml", format!("{package}[dependencies]\n{}", dependencies.concat()));
+        std::fs::copy(build::root().join("Cargo.lock"), scratch.path("Cargo.lock")).unwrap();
+        shell_with_cargo(scratch, "cargo build").succeeds();
+    });
 }
 
 #[test]

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 const PARTS: &[(&str, &[&str])] = &[
     ("tarball", &["the_tarball_works", "the_gpu_bundle", "the_c_library_is_small"]),
     ("wheel", &["the_wheel_works"]),
-    ("readme", &["the_readmes_commands"]),
+    ("readme", &["the_readmes_commands", "outside_the_workspace", "compliance::new"]),
     ("git", &["from_git", "through_git"]),
     ("semver", &["cargo_semver_checks"]),
     ("compatibility", &["compatibility::"]),

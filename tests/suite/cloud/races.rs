@@ -291,11 +291,11 @@ fn explore(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn no_interleaving_loses_a_write() {
-    explore(0..40);
+    explore(0..8);
 }
 
 #[test]
 #[cfg_attr(not(full), ignore = "takes minutes: cargo xtask test --full")]
 fn nor_does_any_of_many_more() {
-    explore(40..600);
+    explore(8..600);
 }

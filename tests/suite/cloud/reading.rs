@@ -19,14 +19,9 @@ fn a_small_object_costs_one_request_and_then_none() {
         (1, 1, 4096)
     );
     files.flush_caches("gs://bucket").unwrap();
-    assert_eq!(
-        (
-            counter(&files, "memory_in_use"),
-            files.read("gs://bucket/a").unwrap(),
-            rig.ranges().len()
-        ),
-        (0, content, 1)
-    );
+    // The task that fetched the block may still be ending.
+    eventually("the block to be freed", || counter(&files, "memory_in_use") == 0);
+    assert_eq!((files.read("gs://bucket/a").unwrap(), rig.ranges().len()), (content, 1));
 }
 
 #[test]

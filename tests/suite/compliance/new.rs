@@ -3,6 +3,21 @@
 use crate::support::*;
 
 #[test]
+fn a_rust_projects_manifests_resolve_and_its_test_passes() {
+    let scratch = Scratch::new();
+    scratch.plugdock("new filesystem my-store").succeeds();
+    let crates = shell_with_cargo(&scratch, "cd my-store; cargo tree --depth 2").succeeds().text();
+    assert_mentions(&crates, &["vendor/plugdock/abi/raw", "vendor/plugdock/host/core"]);
+    let mut rustc = build::rustc(&["plugdock_sdk", "plugdock_check"]);
+    rustc
+        .args(["-Dwarnings", "--test", "my-store/src/lib.rs"])
+        .current_dir(scratch.root())
+        .succeeds();
+    assert_mentions(&scratch.command(scratch.path("lib")).succeeds().text(), &["conforms ... ok"]);
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "slow: cargo xtask test --full")]
 fn a_rust_project_builds_and_passes_as_it_stands() {
     let scratch = Scratch::new();
     let outcome = shell_with_cargo(&scratch, &snippets("plugins.md", "sh")[0]).succeeds();

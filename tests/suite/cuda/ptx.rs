@@ -32,7 +32,7 @@ with_tools! {
         for (name, ptx) in texts(&plugin_directory().join("generated")) {
             // An array that is indexed at run time would be there, and slow.
             assert!(!ptx.contains(".local "), "{name} uses local memory");
-            for architecture in ["sm_80", "sm_90"] {
+            for architecture in ["sm_90"].into_iter().chain(cfg!(full).then_some("sm_80")) {
                 let mut command = Command::new(&ptxas);
                 command.args(["--warning-as-error", "--verbose", "--gpu-name", architecture, "-o"]).arg(scratch.path("cubin"));
                 let log = command.arg(plugin_directory().join("generated").join(&name)).succeeds().stderr;

@@ -62,8 +62,12 @@ pub fn assert_examples_run_clean(tree: &Path) {
     run(&format!("{compile} $(pkg-config --libs plugdock) -o embed")).succeeds();
     run(&format!("{compile} $PREFIX/lib/libplugdock.a -ldl -lm -o embed-static")).succeeds();
     run("cmake -S $SOURCE/examples/embed -B build -DCMAKE_PREFIX_PATH=$PREFIX && cmake --build build").succeeds();
+    // Both libraries have the same code.
+    let watcher =
+        |program: &str| if cfg!(full) || !program.ends_with("static") { VALGRIND } else { "" };
     for program in ["./embed", "./embed-static"] {
-        let mut command = run(&format!("{VALGRIND} {program} in cfs://copy logging"));
+        let valgrind = watcher(program);
+        let mut command = run(&format!("{valgrind} {program} in cfs://copy logging"));
         // Only the shared library knows where it is.
         command.envs(
             program.ends_with("static").then(|| ("PLUGDOCK_PATH", tree.join("lib/plugdock"))),
@@ -73,7 +77,7 @@ pub fn assert_examples_run_clean(tree: &Path) {
     run(&format!("{VALGRIND} ./embed missing copy")).fails(&["missing"]);
     run(&format!("{VALGRIND} build/fibonacci out nowhere")).fails(&["nowhere"]);
     for program in ["fibonacci", "fibonacci-static"] {
-        run(&format!("rm out; {VALGRIND} build/{program} out"))
+        run(&format!("rm out; {} build/{program} out", watcher(program)))
             .env_remove("LD_LIBRARY_PATH")
             .succeeds();
         assert_eq!(scratch.read("out"), b"10610209857723\n");

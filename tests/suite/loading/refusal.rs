@@ -52,7 +52,7 @@ fn a_table_that_contradicts_its_manifest() {
         "reader->api = 99",
         &["the reader table has API 99, but the manifest says"],
     );
-    assert_entry_refused("plugin->device = NULL", &["lists a device table"]);
+    assert_entry_refused("plugin->device = NULL", &["lists the device table"]);
     assert_entry_refused("*out = NULL", &["the plugin table is null"]);
 }
 

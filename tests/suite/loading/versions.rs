@@ -35,7 +35,8 @@ fn an_older_api_works_and_nothing_past_its_tables_is_called() {
         device->struct_size = offsetof(PlugdockDeviceTable, list_ops); POISON(device->wait); \
         plugin->struct_size = offsetof(PlugdockPluginTable, extension); POISON(plugin->extension)";
     let short_struct = "metadata.struct_size = offsetof(PlugdockMetadata, modified_seconds); metadata.version_len = 5000";
-    let fixture = with_api("0", &[("ON_ENTRY", shorter), ("ON_STAT", short_struct)]);
+    let fixture =
+        with_api("0", &[("ON_ENTRY", shorter), ("ON_STAT", short_struct), ("LATER_TABLES", "")]);
     let host = assert_works(&fixture, "the filesystem table has API 0, older than this host's");
     assert_fails(host.files().list("fixture://"), Code::Unimplemented, &["cannot list"]);
 }

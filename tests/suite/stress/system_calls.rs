@@ -90,12 +90,12 @@ fn starting_calls() -> usize {
     count.arg(&*TRACER).succeeds().text().trim().parse().unwrap()
 }
 
-fn fail_each_call(errno: i32) {
+fn fail_calls(errno: i32, step: usize) {
     // Those fail only for the first job. The count includes the few that end a command.
     let firsts = std::iter::once(1).chain(std::iter::repeat(starting_calls() - 15));
     for (job, first) in JOBS.into_iter().zip(firsts) {
         let fail = |call| job.run(&format!("fail {call} {errno}")).0.status.code();
-        let codes: Vec<_> = (first..=job.calls()).map(fail).collect();
+        let codes: Vec<_> = (first..=job.calls()).step_by(step).map(fail).collect();
         let reported = codes.iter().filter(|code| **code == Some(1)).count();
         assert!(reported > 0 && codes.contains(&Some(0)), "{job:?}: {codes:?}");
         println!("{job:?}: {} calls, {reported} failures of which ended in an error", codes.len());
@@ -104,8 +104,8 @@ fn fail_each_call(errno: i32) {
 
 #[test]
 #[cfg_attr(not(has_tracer), ignore = "needs ptrace on x86-64")]
-fn each_call_fails_in_turn() {
-    fail_each_call(libc::EIO);
+fn every_fifth_call_fails_in_turn() {
+    fail_calls(libc::EIO, 5);
 }
 
 #[test]
@@ -113,18 +113,21 @@ fn each_call_fails_in_turn() {
     not(all(full, has_tracer)),
     ignore = "slow, and needs ptrace on x86-64: cargo xtask test --full"
 )]
-fn each_call_fails_in_turn_in_other_ways() {
-    [libc::ENOSPC, libc::EINTR, libc::ENOMEM, libc::EACCES].into_iter().for_each(fail_each_call);
+fn each_call_fails_in_turn_in_five_ways() {
+    for errno in [libc::EIO, libc::ENOSPC, libc::EINTR, libc::ENOMEM, libc::EACCES] {
+        fail_calls(errno, 1);
+    }
 }
 
 #[test]
 #[cfg_attr(not(has_tracer), ignore = "needs ptrace on x86-64")]
-fn two_hundred_kills_at_random_points() {
+fn kills_at_random_points_lose_nothing() {
+    let count = if cfg!(full) { 200 } else { 48 };
     let (mut random, mut arrivals) = (fastrand::Rng::with_seed(2026), 0);
     let first = starting_calls();
     for job in JOBS {
         let (calls, mut kills) = (job.calls(), 0);
-        while kills < 200 / JOBS.len() {
+        while kills < count / JOBS.len() {
             let (outcome, has_arrived) =
                 job.run(&format!("kill {} {}", random.usize(first..=calls), random.u32(..200)));
             // Threads make the number of calls vary, so a late kill may find nothing.
@@ -133,5 +136,5 @@ fn two_hundred_kills_at_random_points() {
             }
         }
     }
-    assert!((1..200).contains(&arrivals), "{arrivals} of the kills came after the work");
+    assert!((1..count).contains(&arrivals), "{arrivals} of the kills came after the work");
 }

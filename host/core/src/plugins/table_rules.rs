@@ -42,7 +42,7 @@ fn matches_manifest<T: Table>(manifest: &Manifest, table: Option<&T>) -> Result<
     let name = T::NAME;
     match (manifest.table::<T>().map(|listed| listed.api), table.map(|table| table.numbers().1)) {
         (Some(_), None) => {
-            Err(refusal(format!("the manifest lists a {name} table, but the plugin gave none")))
+            Err(refusal(format!("the manifest lists the {name} table, but the plugin gave none")))
         }
         (None, Some(_)) => {
             Err(refusal(format!("the plugin gave a {name} table that its manifest does not list")))

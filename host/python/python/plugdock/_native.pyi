@@ -14,6 +14,7 @@ __all__ = [
     "Graph",
     "Host",
     "Memory",
+    "Mount",
     "Plan",
     "Reader",
     "Tensor",
