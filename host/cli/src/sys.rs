@@ -54,10 +54,13 @@ pub(crate) fn pass_on(signal: i32, child: &Child) {
     }
 }
 
-/// True in a child that has left its terminal, and writes only to `log`. The process must have one thread.
+/// True in a child that has left its terminal, and writes only to `log`.
 pub(crate) fn fork_daemon(log: &File) -> io::Result<bool> {
     let nothing = File::options().read(true).write(true).open("/dev/null")?;
-    // SAFETY: no other thread can hold a lock, since the command has started none yet.
+    if std::fs::read_dir("/proc/self/task")?.count() > 1 {
+        return Err(io::Error::other("a process that has threads cannot become a daemon"));
+    }
+    // SAFETY: there is no other thread that could hold a lock.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
         0 => {

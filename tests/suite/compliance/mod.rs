@@ -35,7 +35,7 @@ fn failures(report: &Value) -> Vec<&Value> {
 }
 
 /// The C example, built by one line, with each text replaced.
-fn c_example(scratch: &Scratch, changes: &[(&str, &str)]) -> PathBuf {
+pub fn c_example(scratch: &Scratch, changes: &[(&str, &str)]) -> PathBuf {
     let mut source = std::fs::read_to_string(build::root().join("examples/cfs/cfs.c")).unwrap();
     for (old, new) in changes {
         assert!(source.contains(old), "the example no longer has {old:?}");

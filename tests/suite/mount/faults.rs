@@ -56,6 +56,23 @@ fn a_program_that_waits_for_a_silent_server_can_be_killed() {
 
 #[test]
 #[cfg_attr(not(has_fuse), ignore = "needs FUSE")]
+fn so_can_more_programs_than_the_mount_has_threads() {
+    let (amazon, (stalled, has_stalled)) = (Amazon::holding(&[]), channel());
+    (0..40).for_each(|name| amazon.store.put(&format!("b/{name}"), "1"));
+    let mounted = Mounted::on(&amazon, "--timeout 1h --cache-time 1h -o s3.timeout=1h");
+    mounted.run("ls");
+    amazon.proxy.inject(move |_| Some(stalled.send(())).map(|_| Fault::Stall));
+    let programs =
+        Vec::from_iter((0..40).map(|name| mounted.shell(&format!("exec cat {name}")).start()));
+    has_stalled.iter().take(32).for_each(drop);
+    programs.iter().for_each(|program| signal(program, libc::SIGTERM));
+    for mut program in programs {
+        eventually("its end", || program.try_wait().unwrap().is_some());
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_fuse), ignore = "needs FUSE")]
 fn a_dead_worker_is_eio_and_the_mount_recovers() {
     alone(|| {
         let mounted = Mounted::new(workplace(&["back/a=text"]), "--isolate back m");

@@ -57,7 +57,9 @@ fn pjdfstest(mounted: &Mounted) -> BTreeMap<String, Vec<String>> {
     assert_mentions(&printed, &["Summary"]);
     let mut cases = BTreeMap::<_, Vec<_>>::new();
     for line in printed.lines().filter(|line| !line.starts_with('\t')) {
-        if let [name, outcome] = line.split_whitespace().collect::<Vec<_>>()[..] {
+        if let [name, outcome @ ("ok" | "FAILED" | "skipped")] =
+            line.split_whitespace().collect::<Vec<_>>()[..]
+        {
             cases.entry(outcome.to_owned()).or_default().push(name.to_owned());
         }
     }
@@ -76,20 +78,41 @@ fn rclone(remote: &str) -> Mounted {
     Mounted::start(scratch, command.env("RCLONE_S3_ENDPOINT", minio().url()))
 }
 
-/// A case may fail only if its name has one of the words in `excused`.
-fn judge(ours: Mounted, theirs: Mounted, excused: &[&str]) {
+/// Why a case may fail, by the words in its name. The first reason that fits counts.
+type Excuse = (&'static str, &'static [&'static str]);
+
+const ANYWHERE: [Excuse; 4] = [
+    ("special files", &["fifo", "socket", "block", "char", "mknod"]),
+    (
+        "hard links",
+        &[
+            "^link::",
+            "to_multiply_linked",
+            "preserve_metadata::",
+            "unlink::update_ctime",
+            "unlink::unchanged_ctime",
+        ],
+    ),
+    ("the longest path", &["enametoolong_path"]),
+    ("a directory's count of links", &["updates_link_parent"]),
+];
+const IN_A_STORE: Excuse = ("symbolic links", &["symlink", "eloop", "nofollow", "change_perm"]);
+
+fn judge(ours: Mounted, theirs: Mounted, excuses: &[Excuse]) {
     let [ours, theirs] = [ours, theirs].map(|mounted| pjdfstest(&mounted));
     for (name, cases) in [("plugdock", &ours), ("rclone", &theirs)] {
         let counts = cases.iter().map(|(outcome, names)| (outcome, names.len()));
         println!("{name}: {:?}", BTreeMap::from_iter(counts));
     }
-    println!("{:#?}", ours["FAILED"]);
     assert!(ours["ok"].len() > theirs["ok"].len());
-    let is_excused = |name: &&String| excused.iter().any(|word| name.contains(word));
-    assert_eq!(Vec::from_iter(ours["FAILED"].iter().filter(|name| !is_excused(name))), [""; 0]);
+    let mut reasons = BTreeMap::<_, u32>::new();
+    for name in &ours["FAILED"] {
+        let fits = |words: &[&str]| words.iter().any(|word| format!("^{name}").contains(word));
+        let excuse = excuses.iter().find(|(_, words)| fits(words));
+        *reasons.entry(excuse.unwrap_or_else(|| panic!("{name} has failed")).0).or_default() += 1;
+    }
+    println!("plugdock's failures: {reasons:?}");
 }
-
-const SPECIAL_FILES: [&str; 6] = ["fifo", "socket", "block", "char", "mknod", "link::"];
 
 #[test]
 #[cfg_attr(
@@ -99,7 +122,7 @@ const SPECIAL_FILES: [&str; 6] = ["fifo", "socket", "block", "char", "mknod", "l
 fn pjdfstest_passes_more_than_on_rclone_with_local_files() {
     let ours = Mounted::new(workplace(&["back/"]), "back m --allow-other");
     ours.scratch.chmod("back", 0o755);
-    judge(ours, rclone("back"), &SPECIAL_FILES);
+    judge(ours, rclone("back"), &ANYWHERE);
 }
 
 #[test]
@@ -109,5 +132,5 @@ fn pjdfstest_passes_more_than_on_rclone_with_local_files() {
 )]
 fn pjdfstest_passes_more_than_on_rclone_with_a_store() {
     let ours = Mounted::on_minio("pjdfstest", "--allow-other");
-    judge(ours, rclone(":s3:bucket/mount/rclone"), &SPECIAL_FILES);
+    judge(ours, rclone(":s3:bucket/mount/rclone"), &[&ANYWHERE[..], &[IN_A_STORE]].concat());
 }

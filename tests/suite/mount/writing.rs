@@ -119,6 +119,74 @@ fn a_mapping_is_stored_at_msync_and_when_it_goes() {
 
 #[test]
 #[cfg_attr(not(has_fuse), ignore = "needs FUSE")]
+fn a_local_file_is_synced_through_a_handle_that_only_reads() {
+    let scratch = workplace(&["back/", "trace="]);
+    let mut command = scratch.plugdock("mount back m");
+    command.env("LD_PRELOAD", build::fault_injector()).env("FAULT_TRACE", scratch.path("trace"));
+    let script = "echo text > a; ls > /dev/null; grep -c fsync ../trace || true; sync a; grep -m1 fsync ../trace";
+    assert_eq!(Mounted::start(scratch, &mut command).run(script), "0\nfsync\n");
+}
+
+/// Its file is closed, and its first byte is changed after that.
+fn changed_mapping(mounted: &Mounted) -> memmap2::MmapMut {
+    // SAFETY: the tests that change the file meanwhile do not read the mapping.
+    let mut mapped = unsafe { memmap2::MmapMut::map_mut(&edit(mounted, "a")) }.unwrap();
+    mapped[0] = b'1';
+    mapped
+}
+
+#[test]
+#[cfg_attr(not(has_fuse), ignore = "needs FUSE")]
+fn a_mapping_is_stored_when_the_mount_ends() {
+    alone(|| {
+        let amazon = Amazon::holding(&["a=...."]);
+        let mut mounted = Mounted::on(&amazon, "");
+        let _mapped = changed_mapping(&mounted);
+        mounted.unmount();
+        assert_eq!(amazon.entries(), ["a=1..."]);
+    });
+}
+
+#[test]
+#[cfg_attr(not(has_fuse), ignore = "needs FUSE")]
+fn an_editor_is_flushed_when_its_last_mapping_goes() {
+    alone(|| {
+        let (scratch, library) = (workplace(&["back/a=...."]), build::library("mutants"));
+        let (root, library) = (scratch.uri("mutant", "back"), library.display());
+        let line = format!("{root} m --plugin {library} -o mutant.fault=edit-waits-for-a-flush");
+        let mounted = Mounted::new(scratch, &line);
+        drop(changed_mapping(&mounted));
+        eventually("the change", || mounted.scratch.read("back/a") == b"1...");
+    });
+}
+
+#[test]
+#[cfg_attr(not(has_fuse), ignore = "needs FUSE")]
+fn a_mapping_that_cannot_be_written_back_is_reported() {
+    alone(|| {
+        let mut mounted = Mounted::new(workplace(&["back/a=...."]), "back m");
+        let mapped = changed_mapping(&mounted);
+        fs::write(mounted.scratch.path("back/a"), "theirs").unwrap();
+        drop(mapped);
+        assert_eq!(mounted.end_with(libc::SIGTERM).code(), Some(1));
+        assert_mentions(&mounted.log(), &["changes to a are not stored"]);
+        assert_eq!(mounted.scratch.tree("back"), ["a=theirs"]);
+    });
+}
+
+#[test]
+#[cfg_attr(not(has_fuse), ignore = "needs FUSE")]
+fn a_large_file_is_not_emptied_to_be_added_to() {
+    let scratch = workplace(&[]);
+    crate::compliance::c_example(&scratch, &[("PLUGDOCK_CAN_REPLACE | ", "")]);
+    let mounted = Mounted::new(scratch, "cfs:// m --plugin libcfs.so --staging-size 1MiB");
+    mounted.run("head -c 3000000 /dev/zero > a");
+    mounted.shell("echo more >> a").fails(&["too large"]);
+    assert_eq!(mounted.run("cat a | wc -c"), "3000000\n");
+}
+
+#[test]
+#[cfg_attr(not(has_fuse), ignore = "needs FUSE")]
 fn past_the_staging_size_a_file_can_only_be_added_to() {
     alone(|| {
         let (amazon, content) = (Amazon::holding(&[]), noise(12 * MIB));

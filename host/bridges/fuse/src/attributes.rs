@@ -151,7 +151,7 @@ impl At<'_> {
         if set.unless(Code::Unimplemented)?.is_none() {
             return Ok(());
         }
-        let now = volume.stat(job, self.path)?;
+        let now = self.stat_own_work(stamp.size())?;
         content.into_iter().for_each(|content| content.stored = Some(now));
         self.with_node(|node| {
             node.settle(&now);

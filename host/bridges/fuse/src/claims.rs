@@ -1,12 +1,13 @@
 //! Claims on paths. A plugin knows files only by path, so none may be renamed or deleted while a call uses its path.
 //!
 //! A request takes all its claims at once, and none while it holds any, so requests cannot wait for each other in a
-//! circle.
+//! circle. Claims that exclude each other are granted in turn, so that a rename is not held up by one read after another.
 
 use crate::job::{CHECK_EVERY, Job};
-use parking_lot::{Condvar, Mutex};
-use plugdock::Result;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use plugdock::{Code, Result};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -23,12 +24,21 @@ pub(crate) type Wanted = (Option<Vec<u8>>, Purpose);
 
 #[derive(Default)]
 pub(crate) struct Claims {
-    held: Mutex<Vec<Arc<[Wanted]>>>,
+    /// In the order of their arrival.
+    queue: Mutex<Vec<Ticket>>,
+    last_number: AtomicU64,
     released: Condvar,
+}
+
+struct Ticket {
+    number: u64,
+    wanted: Arc<[Wanted]>,
+    is_granted: bool,
 }
 
 pub(crate) struct Claim<'a> {
     claims: &'a Claims,
+    number: u64,
     wanted: Arc<[Wanted]>,
 }
 
@@ -50,19 +60,27 @@ impl Claims {
         job: &Job,
         paths: impl Fn() -> [Wanted; N],
     ) -> Result<Claim<'_>> {
-        let mut held = self.held.lock();
+        let number = self.last_number.fetch_add(1, Relaxed);
+        // It leaves the queue when it is dropped, granted or not, and that must be after the lock is.
+        let mut claim = Claim { claims: self, number, wanted: Arc::default() };
+        let mut queue = self.queue.lock();
+        queue.push(Ticket { number, wanted: Arc::default(), is_granted: false });
         loop {
-            let wanted = paths();
+            claim.wanted = paths().into();
+            let place =
+                queue.iter().position(|ticket| ticket.number == number).ok_or(Code::Internal)?;
             let is_in_the_way = |other: &Wanted| {
-                wanted.iter().any(|ours| excludes(ours, other) || excludes(other, ours))
+                claim.wanted.iter().any(|ours| excludes(ours, other) || excludes(other, ours))
             };
-            if !held.iter().any(|claim| claim.iter().any(is_in_the_way)) {
-                let wanted = Arc::<[Wanted]>::from(wanted);
-                held.push(wanted.clone());
-                return Ok(Claim { claims: self, wanted });
+            let mut ahead =
+                queue[..place].iter().chain(queue[place..].iter().filter(|later| later.is_granted));
+            let is_granted = !ahead.any(|ticket| ticket.wanted.iter().any(is_in_the_way));
+            queue[place] = Ticket { number, wanted: claim.wanted.clone(), is_granted };
+            if is_granted {
+                return Ok(claim);
             }
-            self.released.wait_for(&mut held, CHECK_EVERY);
-            job.check()?;
+            self.released.wait_for(&mut queue, CHECK_EVERY);
+            MutexGuard::unlocked(&mut queue, || job.check())?;
         }
     }
 }
@@ -75,7 +93,7 @@ impl Claim<'_> {
 
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
-        self.claims.held.lock().retain(|other| !Arc::ptr_eq(other, &self.wanted));
+        self.claims.queue.lock().retain(|ticket| ticket.number != self.number);
         self.claims.released.notify_all();
     }
 }

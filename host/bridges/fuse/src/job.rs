@@ -1,11 +1,10 @@
 //! One request while it is served: who made it, and how long it may take.
 
 use crate::errors::refusal;
+use crate::tree::Moment;
 use crate::{callers, sys};
 use parking_lot::Mutex;
 use plugdock::{Call, Code, Observer, Result};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 /// How often a waiting request looks whether its caller is being killed.
@@ -15,20 +14,26 @@ pub(crate) struct Job {
     /// The thread that waits for the answer, or 0.
     pub(crate) caller: u32,
     timeout: Duration,
-    is_signalled: AtomicBool,
+    /// When the caller was last known to go on. `None` once it is being killed.
+    alive: Mutex<Option<Moment>>,
 }
 
-/// Only a signal that ends the caller cancels its request. Programs do not expect EINTR from a file.
+/// Only a signal that ends the caller cancels its request, since programs do not expect EINTR from a file. The kernel's
+/// own notice of a signal would not do: no thread reads it while all are busy.
 impl Observer for Job {
     fn is_cancelled(&self) -> bool {
-        self.is_signalled.load(Relaxed) && callers::is_being_killed(self.caller)
+        let mut alive = self.alive.lock();
+        if self.caller != 0 && alive.is_some_and(|then| then.age() >= CHECK_EVERY) {
+            *alive = (!callers::is_being_killed(self.caller)).then(Moment::now);
+        }
+        alive.is_none()
     }
 }
 
 impl Job {
     /// Work that nobody waits for.
     pub(crate) fn background(timeout: Duration) -> Self {
-        Self { caller: 0, timeout, is_signalled: false.into() }
+        Self { caller: 0, timeout, alive: Some(Moment::now()).into() }
     }
 
     /// For one step of the plugin's.
@@ -47,44 +52,30 @@ impl Job {
     }
 }
 
-struct Running {
-    request: u64,
-    /// The thread that serves it.
-    server: u32,
-    job: Arc<Job>,
-}
-
-/// The requests that are being served.
+/// The threads that are serving a request.
 #[derive(Default)]
-pub(crate) struct Jobs(Mutex<Vec<Running>>);
+pub(crate) struct Jobs(Mutex<Vec<u32>>);
 
 impl Jobs {
     pub(crate) fn run<T>(
         &self,
-        (request, caller): (u64, u32),
+        caller: u32,
         timeout: Duration,
         work: impl FnOnce(&Job) -> Result<T>,
     ) -> Result<T> {
         thread_local!(static THREAD: u32 = sys::this_thread());
-        let job = Arc::new(Job { caller, ..Job::background(timeout) });
+        let (job, server) = (Job { caller, ..Job::background(timeout) }, THREAD.with(|id| *id));
         {
-            let mut running = self.0.lock();
-            if running.iter().any(|other| other.server == caller) {
+            let mut servers = self.0.lock();
+            if servers.contains(&caller) {
                 return Err(refusal(libc::EDEADLK).context("the plugin reads from its own mount"));
             }
-            running.push(Running { request, server: THREAD.with(|id| *id), job: job.clone() });
+            servers.push(server);
         }
         // One bad request must not take the mount from everybody.
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&job)));
-        self.0.lock().retain(|running| !Arc::ptr_eq(&running.job, &job));
+        self.0.lock().retain(|other| *other != server);
         outcome.unwrap_or_else(|_| Err(Code::Internal.because("the mount has panicked")))
-    }
-
-    /// Says whether the request is being served.
-    pub(crate) fn signal(&self, request: u64) -> bool {
-        let running = self.0.lock();
-        let found = running.iter().find(|running| running.request == request);
-        found.inspect(|running| running.job.is_signalled.store(true, Relaxed)).is_some()
     }
 
     pub(crate) fn are_done(&self) -> bool {

@@ -39,10 +39,13 @@ impl Kernel {
         request: &Request,
         work: impl FnOnce(&Arc<Volume>, &Job) -> Result<T>,
     ) -> Result<T, Errno> {
-        self.serve_to_the_end(request, |volume, job| match self.0.is_closed.load(SeqCst) {
-            true => Err(refusal(libc::ENOTCONN)),
-            false => work(volume, job),
+        self.serve_to_the_end(request, |volume, job| {
+            self.check_open().and_then(|()| work(volume, job))
         })
+    }
+
+    fn check_open(&self) -> Result<()> {
+        if self.0.is_closed.load(SeqCst) { Err(refusal(libc::ENOTCONN)) } else { Ok(()) }
     }
 
     fn serve_to_the_end<T>(
@@ -51,8 +54,7 @@ impl Kernel {
         work: impl FnOnce(&Arc<Volume>, &Job) -> Result<T>,
     ) -> Result<T, Errno> {
         let Server { volume, jobs, .. } = &*self.0;
-        let request = (request.request_id().0, request.pid());
-        jobs.run(request, volume.settings.timeout, |job| work(volume, job)).map_err(|error| {
+        jobs.run(request.pid(), volume.settings.timeout, |job| work(volume, job)).map_err(|error| {
             let errno = errno_of(&error);
             // The program shows only the errno, and these leave the cause open.
             let is_news = matches!(
@@ -107,10 +109,6 @@ impl Filesystem for Kernel {
         let _ = config.set_max_write(LARGEST_WRITE);
         let _ = config.set_max_background(crate::mount::THREADS as u16 * 3 / 4);
         Ok(())
-    }
-
-    fn interrupt(&self, _: &Request, request: RequestId) -> Result<(), Errno> {
-        if self.0.jobs.signal(request.0) { Ok(()) } else { Err(Errno::EAGAIN) }
     }
 
     fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
@@ -262,10 +260,16 @@ impl Filesystem for Kernel {
 
     #[rustfmt::skip]
     fn write(
-        &self, request: &Request, id: INodeNo, _: FileHandle, offset: u64, bytes: &[u8], _: WriteFlags, _: OpenFlags,
-        _: Option<LockOwner>, reply: ReplyWrite,
+        &self, request: &Request, id: INodeNo, _: FileHandle, offset: u64, bytes: &[u8], flags: WriteFlags,
+        _: OpenFlags, _: Option<LockOwner>, reply: ReplyWrite,
     ) {
-        let written = self.serve(request, |volume, job| volume.write(job, id.0, offset, bytes));
+        let written = self.serve_to_the_end(request, |volume, job| {
+            let written = self.check_open().and_then(|()| volume.write(job, id.0, offset, bytes));
+            if let (Err(error), true) = (&written, flags.contains(WriteFlags::FUSE_WRITE_CACHE)) {
+                volume.note_lost_write(id.0, error);
+            }
+            written
+        });
         answer!(reply, written, |()| reply.written(bytes.len() as u32));
     }
 

@@ -163,10 +163,11 @@ impl Running {
         while !self.session.is_finished()
             && started.elapsed() < volume.settings.timeout
             && (volume.ledger.has_write_within(QUIET) || !server.jobs.are_done())
-            && volume.has_writers()
+            && !volume.files_with_writers().is_empty()
         {
             std::thread::sleep(POLL);
         }
+        volume.collect_mapped_changes();
         server.is_closed.store(true, SeqCst);
         while !server.jobs.are_done() {
             std::thread::sleep(POLL);

@@ -124,7 +124,7 @@ impl Draft {
         offset: u64,
         bytes: &[u8],
     ) -> Result<()> {
-        self.put(at, stored, offset, bytes)?;
+        self.put(at, stored, offset, bytes, at.path.is_some())?;
         let end = offset + bytes.len() as u64;
         self.run = if offset == self.run.end { self.run.start } else { offset }..end;
         let is_long = self.run.end - self.run.start >= STREAM_AFTER;
@@ -138,13 +138,24 @@ impl Draft {
         Ok(())
     }
 
+    /// Adds the next bytes of the stored version, which a stream must not empty while it is being read.
+    pub(super) fn inherit(
+        &mut self,
+        at: &At,
+        stored: Option<&Metadata>,
+        bytes: &[u8],
+    ) -> Result<()> {
+        self.put(at, stored, self.len, bytes, at.path.is_some() && can_replace(at.volume))
+    }
+
     /// Takes bytes into the staging file or, if they are past its end and its room, into the stream alone.
-    pub(super) fn put(
+    fn put(
         &mut self,
         at: &At,
         stored: Option<&Metadata>,
         offset: u64,
         bytes: &[u8],
+        may_outgrow: bool,
     ) -> Result<()> {
         let end = offset + bytes.len() as u64;
         if let Some(staging) = &self.staging {
@@ -156,7 +167,7 @@ impl Draft {
                 return Ok(());
             };
             staging.resize(self.len)?;
-            if offset != self.len || error.code() != Code::ResourceExhausted || at.path.is_none() {
+            if offset != self.len || error.code() != Code::ResourceExhausted || !may_outgrow {
                 self.give_up_stream_past(offset);
                 return Err(error);
             }

@@ -43,6 +43,8 @@ pub(crate) struct Content {
     is_new: bool,
     reader: Option<Arc<dyn Reader>>,
     editor: Option<Box<dyn Editor>>,
+    /// Whether an editor may hold changes that its storage lacks.
+    is_unflushed: bool,
     draft: Option<Draft>,
     /// When the reader was opened for a call that the kernel is about to repeat.
     opened_ahead: Option<Moment>,
@@ -116,6 +118,15 @@ impl At<'_> {
             self.with_node(compare).is_ok_and(|same| same.is_some())
         };
         self.unless_gone(found)?.filter(is_ours).ok_or_else(|| self.outdated())
+    }
+
+    /// Describes the version that a change of ours has just made, unless its size shows it to be somebody else's.
+    pub(crate) fn stat_own_work(&self, size: Option<u64>) -> Result<Metadata> {
+        let found = self.volume.stat(self.job, self.path)?;
+        match found.size().zip(size).filter(|_| found.is_file()) {
+            Some((found, made)) if found != made => Err(self.outdated()),
+            _ => Ok(found),
+        }
     }
 
     /// `None` if the path no longer names a file.

@@ -58,16 +58,11 @@ impl Volume {
         let opened = self.with_content(job, id, |at, content| {
             if at.path.is_none() && at.with_node(|node| node.standing)? != Standing::Deleted {
                 return Err(stale());
-            } else if self.has_editors && (handle.can_write || content.editor.is_some()) {
-                at.editor(content)?;
-            } else if content.draft.is_none() && (handle.can_write || !is_cached) {
-                let is_vouched_for =
-                    content.opened_ahead.is_some_and(|then| then.age() < RESERVATION);
-                if content.reader.is_some() && at.path.is_some() && !is_vouched_for {
-                    // An older handle keeps to its version, but a new one must not start with an outdated one.
-                    at.open_version()?;
-                }
-                at.reader(content)?;
+            }
+            if content.draft.is_none() {
+                content.check_no_outage()?;
+                let opened = at.open_for(handle, is_cached, content);
+                opened.inspect_err(|error| at.note_failure(content, error))?;
             }
             if flags & libc::O_TRUNC != 0 { at.resize(content, 0, None) } else { Ok(()) }
         });
@@ -171,7 +166,7 @@ impl Volume {
         let Ok(Some(file)) = self.tree.lock().node(id).map(|node| node.open.clone()) else {
             return;
         };
-        if handle.can_write && file.writers.fetch_sub(1, SeqCst) == 1 && !self.has_editors {
+        if handle.can_write && file.writers.fetch_sub(1, SeqCst) == 1 {
             // Nobody is left to tell of a failure, so the ledger has it.
             let _ = self.with_content(job, id, |at, content| {
                 if file.writers.load(SeqCst) == 0 {
@@ -193,6 +188,20 @@ impl Volume {
 }
 
 impl At<'_> {
+    fn open_for(&self, handle: Handle, is_cached: bool, content: &mut Content) -> Result<()> {
+        if self.volume.has_editors && (handle.can_write || content.editor.is_some()) {
+            return self.editor(content).map(drop);
+        } else if is_cached && !handle.can_write {
+            return Ok(());
+        }
+        let is_vouched_for = content.opened_ahead.is_some_and(|then| then.age() < RESERVATION);
+        if content.reader.is_some() && self.path.is_some() && !is_vouched_for {
+            // An older handle keeps to its version, but a new one must not start with an outdated one.
+            self.open_version()?;
+        }
+        self.reader(content).map(drop)
+    }
+
     /// Lets a file's handles go on working after it is deleted or replaced. Says whether the store has the file.
     pub(crate) fn prepare_to_lose_name(&self) -> Result<bool> {
         let mut is_stored = true;

@@ -11,7 +11,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-/// When reading ahead fails, the kernel asks for the same bytes again at once. That must not take another timeout.
+/// When reading ahead fails, the kernel asks for the same bytes again at once, and other calls may have been waiting for
+/// their turn. Those must not take another timeout each.
 const OUTAGE_ECHO: Duration = Duration::from_millis(200);
 
 impl Volume {
@@ -21,6 +22,15 @@ impl Volume {
             file.bytes_read.fetch_add(filled as u64, SeqCst);
             Ok(filled)
         })
+    }
+}
+
+impl Content {
+    pub(super) fn check_no_outage(&self) -> Result<()> {
+        match self.outage.is_some_and(|then| then.age() < OUTAGE_ECHO) {
+            true => Err(Code::Unavailable.because("a call on the same file has just failed")),
+            false => Ok(()),
+        }
     }
 }
 
@@ -69,9 +79,9 @@ impl At<'_> {
             let mut content = file.lock(self.job)?;
             if let Some(draft) = &content.draft {
                 return draft.read(offset, buffer);
-            } else if content.outage.is_some_and(|then| then.age() < OUTAGE_ECHO) {
-                return Err(Code::Unavailable.because("a read of the same file has just failed"));
-            } else if let Some(editor) = &content.editor {
+            }
+            content.check_no_outage()?;
+            if let Some(editor) = &content.editor {
                 let filled = editor.read_at(&self.job.call(), offset, buffer);
                 let filled = filled.and_then(|filled| self.editor(&mut content).map(|_| filled));
                 return filled.inspect_err(|error| self.note_failure(&mut content, error));

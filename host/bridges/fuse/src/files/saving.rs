@@ -2,11 +2,12 @@
 
 use super::{At, Content, Handle};
 use crate::callers;
+use crate::errors::Outcome;
 use crate::job::Job;
 use crate::tree::{Id, Moment, Standing};
 use crate::volume::Volume;
 use parking_lot::Mutex;
-use plugdock::sdk::Path;
+use plugdock::sdk::{Editor, Path};
 use plugdock::{Code, Durability, Error, Result};
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
@@ -30,6 +31,12 @@ impl Ledger {
 
     pub(crate) fn has_write_within(&self, span: Duration) -> bool {
         self.last_write.lock().is_some_and(|then| then.age() < span)
+    }
+
+    /// Says whether that is news.
+    fn note_loss(&self, path: Vec<u8>, reason: Error) -> bool {
+        let mut losses = self.losses.lock();
+        losses.len() >= MOST_LOSSES || losses.insert(path, reason).is_none()
     }
 
     pub(crate) fn verdict(&self) -> Result<()> {
@@ -64,10 +71,34 @@ impl Volume {
         self.ask(job, claim.path(0), |fs, call, uri| fs.sync_dir(call, uri))
     }
 
-    pub(crate) fn has_writers(&self) -> bool {
+    /// For a write that no program waits for, as when the kernel writes a mapping back.
+    pub(crate) fn note_lost_write(&self, id: Id, error: &Error) {
+        let path = self.last_path(id);
+        let report = format!("changes to {} are not stored: {error}", Path::new(&path));
+        if self.ledger.note_loss(path, error.code().because(report.clone())) {
+            tracing::error!("{report}");
+        }
+    }
+
+    /// Where a file is, or was.
+    fn last_path(&self, id: Id) -> Vec<u8> {
         let tree = self.tree.lock();
-        let mut files = tree.open_files().into_iter().filter_map(|id| tree.get(id)?.open.as_ref());
-        files.any(|file| file.writers.load(SeqCst) > 0)
+        tree.get(id).and_then(|node| tree.path(node.parent, Some(&node.name))).unwrap_or_default()
+    }
+
+    pub(crate) fn files_with_writers(&self) -> Vec<Id> {
+        let tree = self.tree.lock();
+        let file = |id: &Id| tree.get(*id)?.open.as_ref();
+        let has_writers = |id: &Id| file(id).is_some_and(|file| file.writers.load(SeqCst) > 0);
+        tree.open_files().into_iter().filter(has_writers).collect()
+    }
+
+    /// Has the kernel write back what programs have changed in their mappings, which it does before it drops a page.
+    pub(crate) fn collect_mapped_changes(&self) {
+        for id in self.files_with_writers() {
+            // It fails if the file has been released meanwhile.
+            let _ = self.notifier.get().map(|kernel| kernel.inval_inode(fuser::INodeNo(id), 0, 0));
+        }
     }
 
     /// Stores the changes to the files that are still open.
@@ -106,9 +137,25 @@ impl At<'_> {
         self.if_open(|content| self.save(content, Durability::Eventual))
     }
 
+    fn flush_editor(&self, content: &mut Content, durability: Durability) -> Result<()> {
+        if content.editor.is_none() && self.path.is_some() {
+            if content.is_unflushed {
+                // It was lost in an outage. The next one has the same version only if the changes were not.
+                self.editor(content)?;
+            } else if durability == Durability::Durable && !self.volume.settings.read_only {
+                // As in `sync FILE`. Only an editor can do it, which a write-protected file may not have.
+                self.editor(content).unless(Code::PermissionDenied)?;
+            }
+        }
+        let flush = |editor: &dyn Editor| editor.flush(&self.job.long_call(15), durability);
+        content.editor.as_deref().map_or(Ok(()), flush)?;
+        content.is_unflushed = false;
+        Ok(())
+    }
+
     fn save(&self, content: &mut Content, durability: Durability) -> Result<()> {
-        if let Some(editor) = &content.editor {
-            let flushed = editor.flush(&self.job.long_call(15), durability);
+        if self.volume.has_editors {
+            let flushed = self.flush_editor(content, durability);
             return flushed.inspect_err(|error| self.note_failure(content, error));
         }
         let Some(draft) = content.draft.as_mut().filter(|draft| draft.is_unsaved) else {
@@ -122,7 +169,7 @@ impl At<'_> {
             _ => draft.commit(self, content.stored.as_ref()),
         };
         let made = match made {
-            Ok(made) => made.map_or_else(|| self.volume.stat(self.job, self.path), Ok),
+            Ok(made) => made.map_or_else(|| self.stat_own_work(Some(draft.len())), Ok),
             // The file is released when its process has gone, and is saved then.
             Err(error) if self.job.check().is_err() => return Err(error),
             Err(mut error) => {
@@ -156,6 +203,11 @@ impl At<'_> {
 
     /// Nobody can write to the file any more.
     pub(super) fn finish(&self, content: &mut Content) {
+        if content.is_unflushed {
+            let _ = self
+                .save(content, Durability::Eventual)
+                .inspect_err(|error| self.volume.note_lost_write(self.id, error));
+        }
         // A program that was told of a failure counts on the old version.
         if content.draft.as_ref().is_some_and(|draft| draft.failure.is_none()) {
             let _in_the_draft = self.save(content, Durability::Eventual);
@@ -165,13 +217,7 @@ impl At<'_> {
             content.draft.take_if(|_| self.path.is_some());
             return;
         };
-        let name = self.with_node(|node| (node.parent, node.name.clone())).ok();
-        let path =
-            name.and_then(|(parent, name)| self.volume.tree.lock().path(parent, Some(&name)));
+        self.volume.ledger.note_loss(self.volume.last_path(self.id), failure);
         self.volume.outdate(self.id);
-        let mut losses = self.volume.ledger.losses.lock();
-        if losses.len() < MOST_LOSSES {
-            losses.insert(path.unwrap_or_default(), failure);
-        }
     }
 }

@@ -103,7 +103,9 @@ impl At<'_> {
         content: &mut Content,
         change: impl FnOnce(&dyn Editor, &Call) -> Result<()>,
     ) -> Result<()> {
+        let mut has_begun = false;
         let edited = self.editor(content).and_then(|editor| {
+            has_begun = true;
             self.with_node(|node| node.is_changing = true)?;
             // A change that fails may have been made in part.
             let (changed, now) = (change(editor, &self.job.call()), editor.stat(&self.job.call()));
@@ -116,6 +118,7 @@ impl At<'_> {
             })?;
             changed.and(now)
         });
+        content.is_unflushed |= has_begun;
         content.stored = Some(edited.inspect_err(|error| self.note_failure(content, error))?);
         Ok(())
     }
@@ -151,7 +154,7 @@ impl At<'_> {
             if self.read_version((&*reader, content.stored), offset, buffer)? < buffer.len() {
                 return Err(Code::DataLoss.because("the file is shorter than its size says"));
             }
-            draft.put(self, content.stored.as_ref(), offset, buffer)?;
+            draft.inherit(self, content.stored.as_ref(), buffer)?;
         }
         Ok(draft)
     }
