@@ -235,7 +235,7 @@ pub(crate) struct Mounting {
     #[arg(long, value_name = "OCTAL", value_parser = octal)]
     pub(crate) file_mode: Option<u32>,
     /// Add the daemon's log to this file [default: ~/.local/state/plugdock/mount.log]
-    #[arg(long, value_name = "FILE", requires = "daemon")]
+    #[arg(long, value_name = "FILE", requires = "daemon", conflicts_with = "command")]
     pub(crate) log: Option<PathBuf>,
     /// Run this while it is mounted, then unmount, and exit as it did
     #[arg(last = true, value_name = "COMMAND")]

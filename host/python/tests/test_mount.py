@@ -100,20 +100,24 @@ def test_the_keywords_and_the_hosts_options_count():
             Path("m/b").touch()
 
 
-def test_a_failure_has_the_usual_exception(host):
+def test_a_failure_has_the_usual_exception(host, capfd):
     with pytest.raises(FileNotFoundError, match="nothing"):
         host.mount("nothing", "m")
     with pytest.raises(FileNotFoundError, match="nowhere"):
         host.mount("back", "nowhere")
     with pytest.raises(ValueError, match="seconds"):
         host.mount("back", "m", timeout=-1)
-    assert not is_mounted()
+    with pytest.raises(ValueError, match="0o777"):
+        host.mount("back", "m", file_mode=755)
+    with pytest.raises(TypeError, match="integer"):
+        host.mount("back", "m", staging_size=1e9)
+    assert not is_mounted() and capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize("end", ["", "os.kill(os.getpid(), 9)"])
 def test_the_mount_ends_with_its_program(end):
     done = run(f"plugdock.Host().mount('back', 'm'); file = open('m/a', 'wb', 0); file.write(b'1'); {end}")
-    assert (done.returncode, done.stderr) == (-signal.SIGKILL if end else 0, b"")
+    assert done.returncode == (-signal.SIGKILL if end else 0) and b"Traceback" not in done.stderr
     for _ in range(600):
         time.sleep(0.05 * is_mounted())
     assert not is_mounted() and Path("back/a").read_text() == "1"

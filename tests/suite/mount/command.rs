@@ -57,7 +57,7 @@ fn a_read_only_mount_refuses_every_change() {
 fn what_cannot_be_mounted_is_refused_with_the_cause() {
     let mounted = Mounted::new(workplace(&["back/a=text", "free/inner/"]), "back m");
     for (line, cause) in [
-        ("back nowhere", "No such file"),
+        ("back nowhere", "the directory to mount on: No such file"),
         ("back back/a", "Not a directory"),
         ("back/a free", "only a directory"),
         ("free free/inner", "inside the other"),

@@ -109,6 +109,7 @@ fn a_signal_finishes_the_uploads() {
         mounted.unmount();
         Outcome::of(program).expect(0, &[]);
         assert_eq!(amazon.entries(), ["closing=whole", "idle=so far"]);
+        assert_mentions(&mounted.log(), &["idle is still open for writing"]);
         assert_eq!(errno(idle.write_all(b"late")), libc::ENOTCONN);
     });
 }

@@ -127,6 +127,19 @@ fn a_local_file_is_synced_through_a_handle_that_only_reads() {
     assert_eq!(Mounted::start(scratch, &mut command).run(script), "0\nfsync\n");
 }
 
+#[test]
+#[cfg_attr(not(has_fuse), ignore = "needs FUSE")]
+fn a_change_that_came_before_the_open_is_no_conflict() {
+    let amazon = Amazon::holding(&["a=1"]);
+    let mounted = Mounted::on(&amazon, "--cache-time 1h -o s3.staleness=1h");
+    for (theirs, script, expected) in [("22", "tee -a a", "a=22ours"), ("333", "tee a", "a=ours")] {
+        mounted.run("cat a");
+        amazon.store.put("b/a", theirs);
+        mounted.run(&format!("printf ours | {script}"));
+        assert_eq!(amazon.entries(), [expected]);
+    }
+}
+
 /// Its file is closed, and its first byte is changed after that.
 fn changed_mapping(mounted: &Mounted) -> memmap2::MmapMut {
     // SAFETY: the tests that change the file meanwhile do not read the mapping.

@@ -118,11 +118,15 @@ impl Running {
         settings: Settings,
         prepare: fn(),
     ) -> Result<Self> {
-        if settings.timeout.is_zero() || settings.file_mode > 0o777 {
-            return Err(Code::InvalidArgument
-                .because("the timeout must be above 0, and the file mode at most 777 in octal"));
+        if settings.timeout.is_zero() {
+            return Err(Code::InvalidArgument.because("the timeout must be above 0"));
+        } else if settings.file_mode > 0o777 {
+            let reason =
+                format!("the file mode must be at most 0o777, not {:#o}", settings.file_mode);
+            return Err(Code::InvalidArgument.because(reason));
         }
-        let mount_point = mount_point::prepare(directory)?;
+        let mount_point = mount_point::prepare(directory)
+            .map_err(|error| error.context("the directory to mount on"))?;
         let uri = anchored(uri, &mount_point)?;
         // The table of mounts is public, so it gets the form without secrets.
         let name = format!("{uri:#}").chars().take(200).collect();

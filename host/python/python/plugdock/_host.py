@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import sys
 
@@ -144,11 +145,11 @@ class Host(_native.Host):
         choices = {
             "read_only": read_only,
             "allow_other": allow_other,
-            "cache_time": cache_time,
-            "timeout": timeout,
+            "cache_time": None if cache_time is None else float(cache_time),
+            "timeout": None if timeout is None else float(timeout),
             "staging_dir": None if staging_dir is None else os.fspath(staging_dir),
-            "staging_size": staging_size,
-            "file_mode": file_mode,
+            "staging_size": None if staging_size is None else operator.index(staging_size),
+            "file_mode": None if file_mode is None else operator.index(file_mode),
         }
         return Mount(self, uri, os.path.abspath(directory), choices)
 

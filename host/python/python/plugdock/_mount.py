@@ -75,8 +75,10 @@ class _Child:
             # Not as arguments, which every user can see: options may be secret.
             self._say(pickle.dumps((state, place, directory, choices)))
             self._listen()
-        except BaseException:
-            self._process.terminate()
+        except BaseException as error:
+            # After a failure of its own it is ending already.
+            if not isinstance(error, Exception):
+                self._process.terminate()
             self._end()
             raise
 

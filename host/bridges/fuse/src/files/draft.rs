@@ -260,7 +260,9 @@ impl Draft {
         };
         match staging.rescue(&volume.settings.staging_dir, name) {
             Ok(path) => {
-                let fate = format!("its bytes are kept at {}", path.display());
+                let earlier =
+                    self.rescued.as_ref().map_or("", |_| ", in place of the earlier copy");
+                let fate = format!("its bytes are kept at {}{earlier}", path.display());
                 // The newer copy has all the changes.
                 let _ = self.rescued.replace(path).map(std::fs::remove_file);
                 fate

@@ -195,7 +195,11 @@ impl At<'_> {
             return Ok(());
         }
         let is_vouched_for = content.opened_ahead.is_some_and(|then| then.age() < RESERVATION);
-        if content.reader.is_some() && self.path.is_some() && !is_vouched_for {
+        let may_be_outdated = self.path.is_some() && !is_vouched_for;
+        if may_be_outdated && handle.can_write {
+            // A plugin may open a file from its cache. Changes to an outdated version could never be stored.
+            self.confirm(self.volume.stat(self.job, self.path))?;
+        } else if may_be_outdated && content.reader.is_some() {
             // An older handle keeps to its version, but a new one must not start with an outdated one.
             self.open_version()?;
         }

@@ -107,6 +107,13 @@ impl Volume {
         for id in open {
             // It may have been released meanwhile.
             let _ = self.with_content(job, id, |at, content| {
+                let is_unsaved = content.draft.as_ref().is_some_and(|draft| draft.is_unsaved);
+                if let Some(path) = at.path.filter(|_| is_unsaved || content.is_unflushed) {
+                    tracing::warn!(
+                        "{} is still open for writing, and is stored as it is now",
+                        Path::new(path)
+                    );
+                }
                 at.finish(content);
                 Ok(())
             });
