@@ -8,11 +8,13 @@ use crate::{Bench, MIB};
 use anyhow::{Context, Result, ensure};
 use plugdock_test_servers::{S3_KEY, S3_SECRET};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 const ROUNDS: usize = 5;
+/// s3fs-fuse sometimes never answers a call.
+const PATIENCE: Duration = Duration::from_secs(15);
 /// The cloud plugin's default, in MiB.
 const BUDGET: f64 = 192.0;
 
@@ -39,17 +41,20 @@ const FOR_NAMES: &[(&str, &str)] = &[(RCLONE, ""), (S3FS, "-o max_thread_count=6
 /// The title, the script, the peers with their flags, and the target.
 type Work = (&'static str, &'static str, &'static [(&'static str, &'static str)], f64);
 
-const ROWS: [Work; 5] = [
+const LARGE: [Work; 3] = [
     ("Read 512 MiB", "cat m/large", FOR_READING, 0.6),
     ("Write 512 MiB", "cp large m/uploaded", FOR_WRITING, 0.6),
-    ("`ls -lR` of 1,000 files in 50 folders", "ls -lR m/tree", FOR_NAMES, 0.5),
-    ("`cat` 200 small files in turn", "cat m/small/*", FOR_NAMES, 1.0),
     (
         "Load a mapped safetensors file of 350 MB",
         "$MODEL load m/model.safetensors",
         FOR_READING,
         0.6,
     ),
+];
+
+const SMALL: [Work; 2] = [
+    ("`ls -lR` of 1,000 files in 50 folders", "ls -lR m/tree", FOR_NAMES, 0.5),
+    ("`cat` 200 small files in turn", "cat m/small/*", FOR_NAMES, 1.0),
 ];
 
 /// It has cached nothing yet, and ends when it is dropped.
@@ -65,15 +70,31 @@ impl<'a> Mounted<'a> {
             false => format!("exec {line}"),
         };
         let mut mounted = Self { cloud, child: shell(cloud, &line).spawn()? };
-        let (started, device) =
-            (Instant::now(), |name| cloud.bench.path(name).metadata().map(|found| found.dev()));
-        while device("m")? == device("")? {
+        let (started, place) = (Instant::now(), cloud.bench.path("m").canonicalize()?);
+        let entry = format!(" {} fuse", place.display());
+        while !fs::read_to_string("/proc/self/mounts")?.contains(&entry) {
             let is_starting =
                 mounted.child.try_wait()?.is_none() && started.elapsed().as_secs() < 30;
             ensure!(is_starting, "`{line}` did not mount");
             std::thread::sleep(Duration::from_millis(10));
         }
+        // A virtual machine hands idle memory back, and whoever touches it next waits up to seconds for it.
+        std::hint::black_box(vec![1u8; 2048 * MIB]);
+        // s3fs-fuse never answers a call that comes while it starts.
+        std::thread::sleep(Duration::from_millis(200));
         Ok(mounted)
+    }
+
+    /// As `time`, but a mount that hangs is killed, and has taken for ever.
+    fn time_unless_hung(&self, script: &str) -> Result<f64> {
+        let ((done, is_done), process) = (channel::<()>(), self.child.id().to_string());
+        let watchdog = std::thread::spawn(move || {
+            is_done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout)
+                && Command::new("kill").args(["-9", &process]).status().is_ok()
+        });
+        let taken = self.time(script);
+        drop(done);
+        if watchdog.join().is_ok_and(|has_killed| has_killed) { Ok(f64::INFINITY) } else { taken }
     }
 
     /// A script that writes to the file `time` has timed itself.
@@ -115,7 +136,20 @@ fn shell(cloud: &Cloud, script: &str) -> Command {
     command
 }
 
-pub(crate) fn speed(bench: &Bench) -> Result<()> {
+pub(crate) fn large(bench: &Bench) -> Result<()> {
+    race(bench, &LARGE, |cloud| {
+        let mounted = Mounted::new(cloud, OURS)?;
+        let again = compare(15, || mounted.time("cat m/large"), || mounted.time("cat large"))?;
+        bench.report(Row::against("Read the 512 MiB again", "a local file", again, Some(1.2)));
+        Ok(())
+    })
+}
+
+pub(crate) fn small(bench: &Bench) -> Result<()> {
+    race(bench, &SMALL, |_| Ok(()))
+}
+
+fn race(bench: &Bench, rows: &[Work], then: impl FnOnce(&Cloud) -> Result<()>) -> Result<()> {
     let server = minio(bench);
     write_blocks(&bench.path("large"), (0..512 * MIB).step_by(MIB))?;
     let upload = "mkdir -p m small tree/{1..50}; $MODEL make model.safetensors
@@ -126,19 +160,25 @@ pub(crate) fn speed(bench: &Bench) -> Result<()> {
 
     let proxy = far_away(&server);
     let cloud = Cloud { bench, endpoint: proxy.server.url() };
-    for (title, script, peers, target) in ROWS {
+    for &(title, script, peers, target) in rows {
         let peers = peers.iter().map(|(line, flags)| format!("{line} {flags}"));
         let clients = Vec::from_iter(std::iter::once(OURS.to_owned()).chain(peers));
         let mut times = vec![Vec::new(); clients.len()];
         for (index, line) in (0..ROUNDS).flat_map(|_| clients.iter().enumerate()) {
-            // A peer that is far behind another needs no second round to show it.
-            let best = times[1..].iter().flatten().copied().fold(f64::INFINITY, f64::min);
-            if index == 0 || times[index].first().is_none_or(|first| *first < 1.4 * best) {
-                times[index].push(Mounted::new(&cloud, line)?.time(script)?);
-                server.s3("DELETE", "bucket/uploaded");
-                seconds(&mut shell(&near, "sync -f ."))?;
-                proxy.take_requests();
+            // A peer that is far behind another needs no more rounds to show it.
+            let timed = times[1..].iter().filter(|times| !times.is_empty());
+            let best = timed.map(|times| median(times.clone())).fold(f64::INFINITY, f64::min);
+            let is_behind = times[index].iter().all(|time| *time > 1.3 * best);
+            if index == 0 {
+                times[0].push(Mounted::new(&cloud, line)?.time(script)?);
+            } else if times[index].is_empty() || !is_behind {
+                times[index].push(Mounted::new(&cloud, line)?.time_unless_hung(script)?);
+            } else {
+                continue;
             }
+            server.s3("DELETE", "bucket/uploaded");
+            seconds(&mut shell(&near, "sync -f ."))?;
+            proxy.take_requests();
         }
         clients.iter().zip(&times).for_each(|(line, times)| println!("    {times:.2?} {line}"));
         let peers = clients.iter().zip(&times).skip(1);
@@ -149,10 +189,7 @@ pub(crate) fn speed(bench: &Bench) -> Result<()> {
         let name = if line.starts_with("s3fs") { "s3fs-fuse" } else { "rclone" };
         bench.report(Row::against(title, name, Comparison::of(&pairs), Some(target)));
     }
-    let mounted = Mounted::new(&cloud, OURS)?;
-    let again = compare(15, || mounted.time("cat m/large"), || mounted.time("cat large"))?;
-    bench.report(Row::against("Read the 512 MiB again", "a local file", again, Some(1.2)));
-    Ok(())
+    then(&cloud)
 }
 
 /// Has all 1,000 files open at once, and reads or writes 2 MiB of each.

@@ -11,7 +11,7 @@ use plugdock::{Capabilities, Code, Kind, Metadata, Result};
 use std::time::{Duration, SystemTime};
 
 /// Programs size their buffers by it, and each read or write that reaches the mount has a fixed cost.
-const BLOCK: u32 = 128 << 10;
+const BLOCK: u32 = 1 << 20;
 const SET_ID: u16 = 0o6000;
 
 /// What the kernel is told of a node, and how long it may believe that.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import os
 import sys
 
@@ -140,6 +139,8 @@ class Host(_native.Host):
 
         The keywords are the flags of `plugdock mount`, with times in seconds and sizes in bytes.
         """
+        import operator
+
         from ._mount import Mount
 
         choices = {
