@@ -18,9 +18,11 @@ fn a_small_object_costs_one_request_and_then_none() {
         ),
         (1, 1, 4096)
     );
-    files.flush_caches("gs://bucket").unwrap();
-    // The task that fetched the block may still be ending.
-    eventually("the block to be freed", || counter(&files, "memory_in_use") == 0);
+    // The task that fetched the block may still hold it, and then leaves it as a spare.
+    eventually("the block to be freed", || {
+        files.flush_caches("gs://bucket").unwrap();
+        counter(&files, "memory_in_use") == 0
+    });
     assert_eq!((files.read("gs://bucket/a").unwrap(), rig.ranges().len()), (content, 1));
 }
 

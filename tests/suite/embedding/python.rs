@@ -92,7 +92,7 @@ fn fsspecs_own_tests_and_ours_pass_on_s3() {
     let quick = "s3 and not glob_edge_cases";
     assert_mentions(
         &pytest(Some(&minio().url()), "test_fsspec_abstract.py", quick),
-        &["47 passed"],
+        &["41 passed"],
     );
     pytest(Some(&minio().url()), "test_fsspec.py", "s3");
 }
@@ -101,7 +101,7 @@ fn fsspecs_own_tests_and_ours_pass_on_s3() {
 #[cfg_attr(not(all(full, has_minio)), ignore = "slow, and needs MinIO: cargo xtask test --full")]
 fn fsspecs_own_tests_of_patterns_pass_on_s3() {
     let slow = "s3 and glob_edge_cases";
-    assert_mentions(&pytest(Some(&minio().url()), "test_fsspec_abstract.py", slow), &["90 passed"]);
+    assert_mentions(&pytest(Some(&minio().url()), "test_fsspec_abstract.py", slow), &["96 passed"]);
 }
 
 #[test]
