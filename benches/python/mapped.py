@@ -12,7 +12,9 @@ SHAPES = {"attention": (768, 3072), "up": (3072, 768), "down": (768, 3072), "bia
 
 def make(path: str) -> None:
     random = np.random.default_rng(0)
-    shapes = {f"layer.{index}.{name}": shape for index in range(12) for name, shape in SHAPES.items()}
+    shapes = {
+        f"layer.{index}.{name}": shape for index in range(12) for name, shape in SHAPES.items()
+    }
     shapes["embedding"] = (3200, 768)
     save_file({name: random.random(shape, np.float32) for name, shape in shapes.items()}, path)
 

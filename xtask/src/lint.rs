@@ -10,9 +10,20 @@ const ALL: [&str; 3] = ["--workspace", "--locked", "--features=plugdock-fuzz/lib
 /// Nothing is linked here, so libFuzzer need not be compiled.
 const NO_LIBFUZZER: (&str, &str) = ("CUSTOM_LIBFUZZER_PATH", "/absent/libfuzzer.a");
 
-pub(crate) fn run() -> Result<()> {
+pub(crate) fn run(is_quick: bool) -> Result<()> {
     cargo("fmt --all --check").run()?;
     cargo("fmt --check --manifest-path benches/candle/Cargo.toml").run()?;
+    let tools = python::environment()?;
+    let tool = |name, arguments: &[&str]| {
+        Command::new(tools.join(name)).args(arguments).current_dir(root()).run()
+    };
+    tool("ruff", &["check", "--no-cache"])?;
+    tool("ruff", &["format", "--check", "--no-cache"])?;
+    tool("mypy", &[])?;
+    if is_quick { Ok(()) } else { check_every_crate() }
+}
+
+fn check_every_crate() -> Result<()> {
     cargo("clippy --lib --bins --tests --examples")
         .args(ALL)
         .args(["--", "-D", "warnings"])
@@ -22,12 +33,5 @@ pub(crate) fn run() -> Result<()> {
         .args(ALL)
         .envs([NO_LIBFUZZER])
         .env("RUSTDOCFLAGS", "-D warnings")
-        .run()?;
-    let tools = python::environment()?;
-    let tool = |name, arguments: &[&str]| {
-        Command::new(tools.join(name)).args(arguments).current_dir(root()).run()
-    };
-    tool("ruff", &["check", "--no-cache"])?;
-    tool("ruff", &["format", "--check", "--no-cache"])?;
-    tool("mypy", &[])
+        .run()
 }

@@ -23,7 +23,7 @@ const USAGE: &str = "\
 cargo xtask run -- ARGUMENTS...     build everything, and run plugdock
 cargo xtask test [FILTER]           set up and run the tests
 cargo xtask test --full[=PART]      add the slow ones, or run one named part of all tests
-cargo xtask lint                    rustfmt, clippy, rustdoc, ruff and mypy
+cargo xtask lint [--quick]          rustfmt, ruff and mypy, and without --quick also clippy and rustdoc
 cargo xtask dist                    stage target/dist, and pack it
 cargo xtask wheel                   build the Python wheel in target/wheels
 cargo xtask bench [FILTER]          measure the staged build against its peers, for docs/performance.md
@@ -38,7 +38,7 @@ fn main() -> ExitCode {
     let outcome = match task.to_str() {
         Some("run") => run(&rest),
         Some("test") => test::run(&rest),
-        Some("lint") => lint::run(),
+        Some("lint") => lint::run(rest == ["--quick"]),
         Some("dist") => dist::stage().and_then(|staged| dist::pack(&staged)),
         Some("wheel") => wheel::build().map(|wheel| println!("{}", wheel.display())),
         Some("bench") => bench::run(&rest),

@@ -2,11 +2,14 @@
 //! the tests try seeded mutations.
 
 mod attributes;
+mod chosen;
 mod device_name;
 mod disk_cache;
 mod manifest;
 mod uri;
 mod wire;
+
+pub use chosen::CHOSEN;
 
 use plugdock::{Code, Host, Result};
 use std::fs::File;

@@ -1,24 +1,8 @@
 //! libFuzzer on the target that `PLUGDOCK_FUZZ` names. `cargo xtask fuzz` runs it.
 #![no_main]
 
-use plugdock_fuzz::{TARGETS, Target};
+use plugdock_fuzz::CHOSEN;
 use std::sync::LazyLock;
-
-static CHOSEN: LazyLock<&Target> = LazyLock::new(|| {
-    let name = std::env::var("PLUGDOCK_FUZZ").unwrap_or_default();
-    TARGETS.iter().find(|target| target.name == name).unwrap_or_else(|| write_seeds())
-});
-
-fn write_seeds() -> ! {
-    for Target { name, seeds, .. } in TARGETS {
-        std::fs::create_dir_all(format!("corpus/{name}")).unwrap();
-        for (index, seed) in seeds().iter().enumerate() {
-            std::fs::write(format!("corpus/{name}/seed-{index}"), seed).unwrap();
-        }
-        println!("{name}");
-    }
-    std::process::exit(0)
-}
 
 libfuzzer_sys::fuzz_target!(init: LazyLock::force(&CHOSEN), |input: &[u8]| {
     (CHOSEN.check)(input);

@@ -24,17 +24,8 @@ pub(super) fn assert_conforms(mut command: Command, least: u64) {
 }
 
 /// Filters for the cases in which one server differs most from another. The flat S3 server gets all the cases in every run.
-const QUICK: [&str; 9] = [
-    "status/",
-    "read/at",
-    "write/replace/",
-    "move/",
-    "mount/",
-    "tree/",
-    "glob/",
-    "metadata/",
-    "copy/1",
-];
+const QUICK: [&str; 8] =
+    ["status/stat", "read/at", "write/replace/", "move/", "mount/", "tree/", "metadata/", "copy/1"];
 
 /// With `--full`, all cases.
 fn assert_server_conforms(command: impl Fn() -> Command) {

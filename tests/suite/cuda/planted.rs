@@ -102,7 +102,7 @@ with_tools! {
     }
 
     fn a_bug_in_a_kernel_is_caught() {
-        for (file, old, new, case, words) in BUGS {
+        for (file, old, new, case, words) in BUGS.iter().take(if cfg!(full) { BUGS.len() } else { 1 }) {
             // The copies keep their times, so only the one file is compiled again.
             let scratch = Scratch::new();
             scratch.command("cp").arg("-a").args([stand_in::directory(), &plugin_directory().join("kernels")]).arg(".").succeeds();

@@ -15,7 +15,29 @@ fn passing(scratch: &Scratch, library: &str, line: &str) -> BTreeSet<String> {
     cases(&report, "passed").iter().map(|case| case["name"].as_str().unwrap().to_owned()).collect()
 }
 
+const QUICK: [&str; 10] = [
+    "read/at",
+    "write/replace/",
+    "list/metadata",
+    "copy/1",
+    "rename/",
+    "links/",
+    "metadata/",
+    "move/",
+    "edit/",
+    "mount/",
+];
+
 #[test]
+fn posix_passes_the_quick_groups() {
+    for group in QUICK.into_iter().chain(["read/ranges", "map/", "tree/", "glob/", "fork/"]) {
+        let line = format!("--isolate --root root --filter {group}");
+        assert!(!passing(&Scratch::with(&["root/"]), "posix", &line).is_empty(), "{group}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(full), ignore = "slow: cargo xtask test --full")]
 fn posix_passes_every_case_that_it_does_in_process() {
     let scratch = Scratch::with(&["root/"]);
     // A relative root, which the workers must find too.
@@ -49,7 +71,7 @@ fn passing_as_a_wrapper(filter: &str) -> usize {
 
 #[test]
 fn a_filesystem_that_wraps_another_passes_the_quick_groups() {
-    for group in ["read/at", "status/", "list/metadata", "copy/1", "links/", "metadata/"] {
+    for group in QUICK {
         assert!(passing_as_a_wrapper(&format!("--filter {group}")) > 0, "{group}");
     }
 }

@@ -7,7 +7,7 @@ use plugdock::{Code, Device, Host, Result, WriteMode};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-const KILLS: usize = 200;
+const KILLS: usize = if cfg!(full) { 200 } else { 36 };
 const LEN: usize = 3 << 20;
 const RECORD: usize = 100_000;
 
@@ -97,7 +97,7 @@ fn held() -> [usize; 3] {
 }
 
 #[test]
-fn two_hundred_kills_give_no_crash_hang_leak_or_wrong_byte() {
+fn kills_give_no_crash_hang_leak_or_wrong_byte() {
     if !is_alone(|_| ()) {
         return;
     }

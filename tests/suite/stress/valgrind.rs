@@ -61,7 +61,7 @@ fn refusals_panics_and_tables_of_other_sizes_are_clean() {
 }
 
 #[test]
-#[cfg_attr(not(has_valgrind), ignore = "needs valgrind")]
+#[cfg_attr(not(all(full, has_valgrind)), ignore = "needs valgrind, and cargo xtask test --full")]
 fn a_planted_leak_and_overrun_are_noticed() {
     for (fault, words) in [
         ("malloc(99)", "definitely lost"),

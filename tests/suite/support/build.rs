@@ -28,6 +28,8 @@ pub fn outside_cargo(directory: &Path) -> Command {
         .env("CARGO_TARGET_DIR", outside_target())
         .env("CARGO_PROFILE_DEV_DEBUG", "false")
         .env("CARGO_NET_OFFLINE", "true");
+    // CI lints the workspace as it builds it.
+    command.env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("RUSTFLAGS");
     command
 }
 

@@ -1,6 +1,7 @@
 //! Copies of our crates with changes, built outside the workspace.
 
 use super::{Finish, Outcome, Scratch, build};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -56,6 +57,37 @@ impl Variant {
         variant
     }
 
+    /// As `build_probe`, but without cargo, which would build all the dependencies again.
+    fn compile_probe(&self) -> PathBuf {
+        let mut built = dependencies();
+        let crates: [(_, _, _, &[&str]); 3] = [
+            ("plugdock-abi", "abi/raw", "rlib", &["abi_stable"]),
+            (
+                "plugdock-sdk",
+                "abi/sdk",
+                "rlib",
+                &["plugdock_abi", "bitflags", "libc", "log", "rustix", "smallvec"],
+            ),
+            ("probe", "tests/probe", "cdylib", &["plugdock_sdk"]),
+        ];
+        for (package, directory, kind, needed) in crates {
+            let (name, mut rustc) = (package.replace('-', "_"), build::rustc(&[]));
+            rustc.args([
+                "--crate-name",
+                &name,
+                "--crate-type",
+                kind,
+                "--cfg=feature=\"layouts\"",
+                "-L.",
+            ]);
+            rustc.args(needed.iter().map(|name| format!("--extern={name}={}", built[*name])));
+            rustc.env("CARGO_PKG_NAME", package).env("CARGO_PKG_VERSION", "1.0.0");
+            rustc.arg(format!("{directory}/src/lib.rs")).current_dir(self.0.root()).succeeds();
+            built.insert(name.clone(), format!("lib{name}.rlib"));
+        }
+        self.0.path("libprobe.so")
+    }
+
     pub fn build_probe(&self) -> PathBuf {
         const NAME: &str = "libplugdock_probe_plugin.so";
         self.cargo(&["build", "-p", "plugdock-probe-plugin"], &[NAME]).expect(0, &[]);
@@ -76,8 +108,22 @@ pub fn probe_with_a_changed_signature() -> &'static PathBuf {
             ),
             ("abi/sdk/src/import/file.rs", "call, &mut offset)", "call, (&raw mut offset).cast())"),
         ]);
-        let kept = build::outside_target().join("libchanged.so");
-        std::fs::copy(variant.build_probe(), &kept).unwrap();
+        let kept = build::scratch_space().join("libchanged.so");
+        std::fs::copy(variant.compile_probe(), &kept).unwrap();
         kept
     })
+}
+
+/// The workspace's own build of each crate. Where a build script has a second one, that has fewer features.
+fn dependencies() -> BTreeMap<String, String> {
+    let mut cargo = build::cargo(build::root());
+    let messages =
+        cargo.args(["build", "--workspace", "--locked", "--message-format=json"]).succeeds().text();
+    let mut built =
+        Vec::from_iter(messages.lines().map(|line| line.parse::<serde_json::Value>().unwrap()));
+    built.sort_by_key(|message| message["features"].as_array().map(Vec::len));
+    let named = |message: &serde_json::Value| {
+        Some((message["target"]["name"].as_str()?.into(), message["filenames"][0].as_str()?.into()))
+    };
+    built.iter().filter_map(named).collect()
 }

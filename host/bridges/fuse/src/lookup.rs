@@ -70,7 +70,7 @@ impl Volume {
                 self.tree.lock().node(ROOT)?.settle(&found);
             }
             Some((parent, name)) => {
-                drop(self.find(job, parent, &name, |_, _| Ok(())).unless(Code::Aborted)?)
+                self.find(job, parent, &name, |_, _| Ok(())).unless(Code::Aborted)?;
             }
             None => {}
         }
