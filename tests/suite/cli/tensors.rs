@@ -161,6 +161,17 @@ fn a_type_that_cannot_be_reduced_costs_only_its_own_figures() {
 }
 
 #[test]
+fn what_a_device_lacks_runs_on_the_cpu() {
+    let run = |line: &str| {
+        let mut command = Scratch::new().plugdock(line);
+        command.current_dir(build::root()).arg("--plugin").arg(build::library("matmul")).succeeds()
+    };
+    let partial = run("tensors examples/sample.safetensors --device matmul");
+    assert_eq!(partial.text(), run("tensors examples/sample.safetensors").text());
+    assert_mentions(&partial.stderr, &["matmul:0 lacks ReduceSum(f64)"]);
+}
+
+#[test]
 fn memory_does_not_grow_with_a_tensor() {
     const LEN: usize = 256 << 20;
     let scratch = Scratch::new();

@@ -21,9 +21,9 @@ use summary::{Figure, Summary};
 const CHUNK: u64 = 1 << 17;
 
 pub(super) fn run(host: &Host, uri: &OsStr, device: &str, format: Format) -> Result<()> {
-    let (uri, mut reducer) = (Uri::new(uri), Reducer::new(host.device(device)?));
+    let (uri, reducer) = (Uri::new(uri), Reducer::new(host.device(device)?));
     let name = if is_dash(&uri) { "standard input".into() } else { format!("{uri:#}") };
-    let mut results = summarise_all(&mut Input::open(&host.files(), &uri)?, &mut reducer)
+    let mut results = summarise_all(&mut Input::open(&host.files(), &uri)?, &reducer)
         .map_err(|error| error.context(format_args!("cannot summarise {name}")))?;
     results.sort_unstable_by(|(a, _), (b, _)| a.name.cmp(&b.name));
     if format.json {
@@ -44,10 +44,7 @@ pub(super) fn run(host: &Host, uri: &OsStr, device: &str, format: Format) -> Res
 }
 
 /// Reads the file once, from start to end, so that a pipe or an object store streams it.
-fn summarise_all(
-    file: &mut Input,
-    reducer: &mut Reducer,
-) -> Result<Vec<(Stored, Option<Summary>)>> {
+fn summarise_all(file: &mut Input, reducer: &Reducer) -> Result<Vec<(Stored, Option<Summary>)>> {
     let (tensors, end) = header::read(file)?;
     let _bar = progress::show(|| Some(end));
     let (mut results, mut buffer) = (Vec::new(), Vec::new());
@@ -64,7 +61,7 @@ fn summarise_all(
 fn summarise(
     file: &mut Input,
     tensor: &Stored,
-    reducer: &mut Reducer,
+    reducer: &Reducer,
     buffer: &mut Vec<u8>,
 ) -> Result<Option<Summary>> {
     let Some(dtype) = tensor.dtype else { return Ok(None) };

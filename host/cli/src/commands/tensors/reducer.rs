@@ -1,30 +1,29 @@
-//! Reducing one chunk of a tensor with a device's standard ops.
+//! Reducing one chunk of a tensor with a device's standard ops. Soft placement runs those that it lacks on the CPU.
 
 use super::summary::{Figure, SCALE, Summary};
-use plugdock::sdk::Tensor;
-use plugdock::{Code, DType, Device, OpRequest, PreparedOp, Result, TensorSpec};
+use plugdock::eager::{AnyTensor as Tensor, Op};
+use plugdock::{Code, DType, Device, Result, TensorSpec};
 
 pub(super) struct Reducer {
     device: Device,
-    prepared: Vec<(OpRequest, PreparedOp)>,
 }
 
 impl Reducer {
     pub(super) fn new(device: Device) -> Self {
-        Self { device, prepared: Vec::new() }
+        Self { device }
     }
 
     /// Adds one or more elements to `summary`.
-    pub(super) fn add(&mut self, summary: &mut Summary, dtype: DType, bytes: &[u8]) -> Result<()> {
+    pub(super) fn add(&self, summary: &mut Summary, dtype: DType, bytes: &[u8]) -> Result<()> {
         let count = bytes.len() / dtype.size();
-        let chunk = self.device.upload(TensorSpec::new(dtype, &[count]), bytes)?;
+        let chunk = Tensor::from_bytes(&self.device, TensorSpec::new(dtype, &[count]), bytes)?;
         match dtype.is_float() {
             true => self.add_floats(summary, &chunk, count as u64),
             false => self.add_integers(summary, &chunk, count as u64),
         }
     }
 
-    fn add_floats(&mut self, summary: &mut Summary, chunk: &Tensor, mut count: u64) -> Result<()> {
+    fn add_floats(&self, summary: &mut Summary, chunk: &Tensor, mut count: u64) -> Result<()> {
         let values = self.cast(chunk, DType::F64)?;
         let [mut for_sum, mut for_min, mut for_max] = [(); 3].map(|()| values.clone());
         let mut sum = self.float("ReduceSum", &for_sum)?;
@@ -35,7 +34,7 @@ impl Reducer {
             let nan = self.count(&is_nan)?;
             (summary.nan, summary.inf, count) =
                 (summary.nan + nan, summary.inf + self.count(&is_inf)?, count - nan);
-            let mut with_nan_as = |value| {
+            let with_nan_as = |value| {
                 self.scalar(value).and_then(|value| self.apply("Where", [&is_nan, &value, &values]))
             };
             (for_sum, for_min, for_max) =
@@ -57,7 +56,7 @@ impl Reducer {
         Ok(())
     }
 
-    fn add_integers(&mut self, summary: &mut Summary, chunk: &Tensor, count: u64) -> Result<()> {
+    fn add_integers(&self, summary: &mut Summary, chunk: &Tensor, count: u64) -> Result<()> {
         let values =
             self.cast(chunk, if chunk.dtype() == DType::U64 { DType::U64 } else { DType::I64 })?;
         let (min, max) = (self.integer("ReduceMin", &values)?, self.integer("ReduceMax", &values)?);
@@ -74,44 +73,30 @@ impl Reducer {
         Ok(())
     }
 
-    fn run(&mut self, request: OpRequest, inputs: &[Tensor]) -> Result<Tensor> {
-        if let Some((_, op)) = self.prepared.iter().find(|(prepared, _)| *prepared == request) {
-            return op.run(inputs);
-        }
-        let op = self.device.prepare(&request)?;
-        let output = op.run(inputs);
-        self.prepared.push((request, op));
-        output
+    fn apply<const N: usize>(&self, op: &str, inputs: [&Tensor; N]) -> Result<Tensor> {
+        Op::new(op).on(&self.device).run(&inputs)
     }
 
-    fn apply<const N: usize>(&mut self, op: &str, inputs: [&Tensor; N]) -> Result<Tensor> {
-        self.run(OpRequest::new(op, inputs.map(Tensor::dtype)), &inputs.map(Tensor::clone))
-    }
-
-    fn cast(&mut self, tensor: &Tensor, to: DType) -> Result<Tensor> {
-        self.run(
-            OpRequest::new("Cast", [tensor.dtype()]).with("to", to),
-            std::slice::from_ref(tensor),
-        )
+    fn cast(&self, tensor: &Tensor, to: DType) -> Result<Tensor> {
+        Op::new("Cast").with("to", to).on(&self.device).run(&[tensor])
     }
 
     fn scalar(&self, value: f64) -> Result<Tensor> {
-        self.device.upload(TensorSpec::new(DType::F64, &[]), &value.to_ne_bytes())
+        Tensor::from_bytes(&self.device, TensorSpec::new(DType::F64, &[]), &value.to_ne_bytes())
     }
 
-    fn reduce(&mut self, op: &str, tensor: &Tensor) -> Result<[u8; 8]> {
-        let result = self.apply(op, [tensor])?;
-        self.device
-            .download(&result)?
+    fn reduce(&self, op: &str, tensor: &Tensor) -> Result<[u8; 8]> {
+        self.apply(op, [tensor])?
+            .to_bytes()?
             .try_into()
             .or(Err(Code::Internal.because("a reduction gave more than one number")))
     }
 
-    fn float(&mut self, op: &str, tensor: &Tensor) -> Result<f64> {
+    fn float(&self, op: &str, tensor: &Tensor) -> Result<f64> {
         self.reduce(op, tensor).map(f64::from_ne_bytes)
     }
 
-    fn integer(&mut self, op: &str, tensor: &Tensor) -> Result<i128> {
+    fn integer(&self, op: &str, tensor: &Tensor) -> Result<i128> {
         let bytes = self.reduce(op, tensor)?;
         Ok(if tensor.dtype() == DType::U64 {
             u64::from_ne_bytes(bytes).into()
@@ -120,8 +105,8 @@ impl Reducer {
         })
     }
 
-    fn count(&mut self, flags: &Tensor) -> Result<u64> {
+    fn count(&self, flags: &Tensor) -> Result<u64> {
         let ones = self.cast(flags, DType::I64)?;
-        Ok(self.integer("ReduceSum", &ones)?.clamp(0, flags.byte_len() as i128) as u64)
+        Ok(self.integer("ReduceSum", &ones)?.clamp(0, flags.handle()?.byte_len() as i128) as u64)
     }
 }
