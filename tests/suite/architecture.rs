@@ -12,6 +12,7 @@ const RULES: &[(&str, &[&str])] = &[
     ("host/check", &["host/core"]),
     ("host/graph", &["host/core"]),
     ("host/wire", &["host/core"]),
+    ("host/bridges/onnxruntime/library", &["host/", "plugins/"]),
     ("host/bridges/tensorflow/library", &["host/", "plugins/"]),
     ("host/bridges/", &["host/core"]),
     ("host/", &["host/", "plugins/"]),

@@ -14,6 +14,7 @@ mod isolation;
 mod loading;
 mod manual;
 mod mount;
+mod onnxruntime;
 mod posix;
 mod remote;
 mod stress;

@@ -13,7 +13,7 @@ const PLUGINS: [&str; 5] = ["posix", "cpu", "cloud", "logging", "cuda"];
 pub(crate) fn stage() -> Result<PathBuf> {
     let mut build = cargo("build --release --locked --no-default-features");
     build.args(
-        "-p plugdock-cli -p plugdock-c -p plugdock-tensorflow-library -F plugdock-c/wire"
+        "-p plugdock-cli -p plugdock-c -p plugdock-onnxruntime-library -p plugdock-tensorflow-library -F plugdock-c/wire"
             .split(' '),
     );
     build.args(PLUGINS.map(|name| format!("--package=plugdock-{name}-plugin"))).run()?;
@@ -34,7 +34,9 @@ fn lay_out(built: &Path, staged: PathBuf) -> Result<PathBuf> {
         let library = built.join(format!("libplugdock_{name}_plugin.so"));
         install(&library, &staged.join("lib/plugdock"), 0o755)?;
     }
-    install(&built.join("libplugdock_for_tensorflow.so"), &staged.join("lib"), 0o755)?;
+    for bridge in ["onnxruntime", "tensorflow"] {
+        install(&built.join(format!("libplugdock_for_{bridge}.so")), &staged.join("lib"), 0o755)?;
+    }
     install(&root().join("abi/raw/include/plugdock_plugin.h"), &staged.join("include"), 0o644)?;
     install(&root().join("LICENSE"), &staged, 0o644)?;
     crate::c_library::stage(built, &staged)?;

@@ -12,6 +12,7 @@ const PARTS: &[(&str, &[&str])] = &[
     ("semver", &["cargo_semver_checks"]),
     ("compatibility", &["compatibility::"]),
     ("tensorflow", &["tensorflow::"]),
+    ("onnxruntime", &["onnxruntime::"]),
     ("cloud", &["cloud::"]),
     ("mount", &["mount::"]),
     ("soak", &["stress::soak"]),

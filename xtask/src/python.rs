@@ -20,6 +20,10 @@ pub(crate) fn older_tensorflow() -> Result<PathBuf> {
     install("older-tensorflow", "tests/python/older-tensorflow.txt")
 }
 
+pub(crate) fn older_onnxruntime() -> Result<PathBuf> {
+    install("older-onnxruntime", "tests/python/older-onnxruntime.txt")
+}
+
 /// Gives the interpreter, which has PyTorch too.
 pub(crate) fn with_transformers() -> Result<PathBuf> {
     let python = crate::servers::python_with_pytorch()?;

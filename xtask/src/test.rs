@@ -32,6 +32,9 @@ pub(crate) fn run(arguments: &[OsString]) -> Result<()> {
     if has("mount") {
         found.extend(judges_of_mounts()?);
     }
+    if has("onnxruntime") {
+        found.push(("OLDER_ONNXRUNTIME", python::older_onnxruntime()?.join("python")));
+    }
     if has("tensorflow") {
         found.push(("OLDER_TENSORFLOW", python::older_tensorflow()?.join("python")));
     }

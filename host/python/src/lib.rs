@@ -12,6 +12,7 @@ mod graph;
 mod host;
 mod logs;
 mod mount;
+mod onnxruntime;
 mod ops;
 mod streams;
 mod tensor;
@@ -46,6 +47,7 @@ mod _native {
         host::Host,
         logs::deliver_logs,
         mount::Mount,
+        onnxruntime::Offer,
         run_command,
         streams::Reader,
         streams::Writer,

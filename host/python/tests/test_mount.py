@@ -116,7 +116,9 @@ def test_a_failure_has_the_usual_exception(host, capfd):
 
 @pytest.mark.parametrize("end", ["", "os.kill(os.getpid(), 9)"])
 def test_the_mount_ends_with_its_program(end):
-    done = run(f"plugdock.Host().mount('back', 'm'); file = open('m/a', 'wb', 0); file.write(b'1'); {end}")
+    done = run(
+        f"plugdock.Host().mount('back', 'm'); file = open('m/a', 'wb', 0); file.write(b'1'); {end}"
+    )
     assert done.returncode == (-signal.SIGKILL if end else 0) and b"Traceback" not in done.stderr
     for _ in range(600):
         time.sleep(0.05 * is_mounted())

@@ -26,6 +26,7 @@ mod forwarder;
 #[doc(hidden)]
 pub mod fuzzing;
 mod grpc;
+mod installed;
 mod isolation;
 mod lane;
 mod policy;
@@ -39,6 +40,8 @@ mod tls;
 mod token;
 mod worker;
 
+#[doc(hidden)]
+pub use installed::host_of_library;
 pub use server::{Server, ServerBuilder};
 pub use worker::{run_worker, run_worker_with};
 

@@ -31,8 +31,9 @@ fn symbols(libraries: &[PathBuf]) -> Facts {
 #[cfg_attr(not(has_tree), ignore = "needs the tree that cargo xtask test stages")]
 fn the_exported_symbols_are_kept() {
     let (lib, scratch) = (build::tree().join("lib"), Scratch::new());
-    let mut libraries =
-        vec![lib.join("libplugdock.so.1"), lib.join("libplugdock_for_tensorflow.so")];
+    let names =
+        ["libplugdock.so.1", "libplugdock_for_onnxruntime.so", "libplugdock_for_tensorflow.so"];
+    let mut libraries = Vec::from(names.map(|name| lib.join(name)));
     libraries.extend(lib.join("plugdock").read_dir().unwrap().map(|entry| entry.unwrap().path()));
     assert_kept("symbols", &symbols(&libraries));
     libraries[0] = planted(&scratch, &libraries[0], "plugdock_files_move", "plugdock_files_push");

@@ -1,38 +1,8 @@
 //! What TensorFlow loads. It finds plugins and options as the `plugdock` command does.
 #![allow(unsafe_code)]
 
-use plugdock::sdk::log::Level;
-use plugdock::{Host, Result};
 use plugdock_tensorflow::{Offer, PluginInfo};
-use std::io::Write;
-use std::path::Path;
-
-fn host() -> Result<Host> {
-    // It fails only if it has been done.
-    let _ = plugdock::forward_logs(
-        |level| level <= Level::Warn,
-        |_, line| _ = writeln!(std::io::stderr(), "plugdock: {line}"),
-    );
-    let library = plugdock::sys::containing_file().and_then(|library| library.canonicalize().ok());
-    let directory = library.as_deref().and_then(Path::parent);
-    let worker = directory
-        .map(|directory| directory.with_file_name("bin").join("plugdock"))
-        .filter(|command| command.is_file());
-    let builder = plugdock_wire::Wire::new().worker(worker).attach(Host::builder()).environment();
-    let host = plugdock::default_config()
-        .into_iter()
-        .fold(builder, |builder, path| builder.config_file(path))
-        .build()?;
-    // SAFETY: the user vouches for a library by installing it on the search path.
-    unsafe {
-        host.discover(
-            plugdock::search_path()
-                .into_iter()
-                .chain(directory.map(|directory| directory.join("plugdock"))),
-        )
-    };
-    host.check_options().map(|()| host)
-}
+use plugdock_wire::host_of_library;
 
 /// # Safety
 ///
@@ -40,5 +10,9 @@ fn host() -> Result<Host> {
 #[unsafe(export_name = "TF_InitPlugin")]
 pub unsafe extern "C" fn init_plugin(info: *mut PluginInfo) {
     // SAFETY: the caller's promise.
-    unsafe { Offer::answer(info, || Offer::from_environment(&host()?, &Offer::TENSORFLOWS_OWN)) }
+    unsafe {
+        Offer::answer(info, || {
+            Offer::from_environment(&host_of_library()?, &Offer::TENSORFLOWS_OWN)
+        })
+    }
 }
