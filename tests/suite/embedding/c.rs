@@ -62,11 +62,9 @@ pub fn assert_examples_run_clean(tree: &Path) {
     run(&format!("{compile} $(pkg-config --libs plugdock) -o embed")).succeeds();
     run(&format!("{compile} $PREFIX/lib/libplugdock.a -ldl -lm -o embed-static")).succeeds();
     run("cmake -S $SOURCE/examples/embed -B build -DCMAKE_PREFIX_PATH=$PREFIX && cmake --build build").succeeds();
-    // Both libraries have the same code.
-    let watcher =
-        |program: &str| if cfg!(full) || !program.ends_with("static") { VALGRIND } else { "" };
+    // It is slow, and `every_function_works` runs under it in every run.
+    let valgrind = if cfg!(full) { VALGRIND } else { "" };
     for program in ["./embed", "./embed-static"] {
-        let valgrind = watcher(program);
         let mut command = run(&format!("{valgrind} {program} in cfs://copy logging"));
         // Only the shared library knows where it is.
         command.envs(
@@ -74,10 +72,10 @@ pub fn assert_examples_run_clean(tree: &Path) {
         );
         assert_eq!(command.succeeds().text(), "the bytes add up to 294\n");
     }
-    run(&format!("{VALGRIND} ./embed missing copy")).fails(&["missing"]);
-    run(&format!("{VALGRIND} build/fibonacci out nowhere")).fails(&["nowhere"]);
+    run(&format!("{valgrind} ./embed missing copy")).fails(&["missing"]);
+    run(&format!("{valgrind} build/fibonacci out nowhere")).fails(&["nowhere"]);
     for program in ["fibonacci", "fibonacci-static"] {
-        run(&format!("rm out; {} build/{program} out", watcher(program)))
+        run(&format!("rm out; {valgrind} build/{program} out"))
             .env_remove("LD_LIBRARY_PATH")
             .succeeds();
         assert_eq!(scratch.read("out"), b"10610209857723\n");

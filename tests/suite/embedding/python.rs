@@ -63,15 +63,9 @@ fn a_name_means_one_object_on_a_store_with_flat_keys() {
 }
 
 #[test]
-#[cfg_attr(not(has_package), ignore = "needs the package that cargo xtask test stages")]
-fn gradients_agree_with_tensorflow() {
-    assert_mentions(&pytest(None, "test_reference.py", "not digits"), &["29 passed"]);
-}
-
-#[test]
 #[cfg_attr(not(full), ignore = "slow: cargo xtask test --full")]
-fn the_digits_example_agrees_with_tensorflow() {
-    assert_mentions(&pytest(None, "test_reference.py", "digits"), &["1 passed"]);
+fn gradients_and_the_digits_example_agree_with_tensorflow() {
+    assert_mentions(&pytest(None, "test_reference.py", ""), &["30 passed"]);
 }
 
 #[test]

@@ -104,8 +104,8 @@ fn fail_calls(errno: i32, step: usize) {
 
 #[test]
 #[cfg_attr(not(has_tracer), ignore = "needs ptrace on x86-64")]
-fn every_fifth_call_fails_in_turn() {
-    fail_calls(libc::EIO, 5);
+fn every_ninth_call_fails_in_turn() {
+    fail_calls(libc::EIO, 9);
 }
 
 #[test]

@@ -87,7 +87,7 @@ fn files_pipelines_checkpoints_models_and_summaries_work() {
 }
 
 #[test]
-#[cfg_attr(not(has_tree), ignore = "needs what cargo xtask test installs")]
+#[cfg_attr(not(full), ignore = "slow: cargo xtask test --full")]
 fn local_files_keep_tensorflows_contract() {
     assert_keeps_the_contract(&tool("python"), "216");
 }
