@@ -33,7 +33,7 @@ fn onnxs_own_node_cases_pass() {
     not(all(full, has_model)),
     ignore = "installs a second ONNX Runtime: cargo xtask test --full"
 )]
-fn the_same_holds_in_1_23() {
+fn the_same_holds_in_1_24() {
     pytest(&PathBuf::from(std::env::var_os("PLUGDOCK_TEST_OLDER_ONNXRUNTIME").unwrap()), "");
 }
 

@@ -21,7 +21,7 @@ def offer(
     options: onnxruntime.SessionOptions, device: _native.Device | str, host: Host | None
 ) -> _native.Offer:
     if not hasattr(options, "add_provider_for_devices"):
-        raise TypeError("`options` must be the SessionOptions of ONNX Runtime 1.23 or later")
+        raise TypeError("`options` must be the SessionOptions of ONNX Runtime 1.24 or later")
     made = _native.Offer(host or Host(), device)
     with _lock:
         if options in _offers:

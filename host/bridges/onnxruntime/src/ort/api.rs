@@ -11,7 +11,8 @@ use std::ptr::null;
 /// Any of ONNX Runtime's opaque objects. As a status, null is success.
 pub type Object = *const c_void;
 
-pub(super) const VERSION: u32 = 23;
+/// 1.23 has all the functions, but asks a provider for copying kernels once a model is split.
+pub(super) const VERSION: u32 = 24;
 /// Not `ORT_EP_FAIL`, on which the Python package quietly starts again without the provider.
 const FAIL: c_int = 1;
 

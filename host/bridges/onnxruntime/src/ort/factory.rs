@@ -68,7 +68,7 @@ pub unsafe fn create_factories(
     unsafe {
         let Some(api) = Api::new(base, VERSION).filter(|_| room > 0) else {
             let too_old =
-                || Err(Code::FailedPrecondition.because("it needs ONNX Runtime 1.23 or later"));
+                || Err(Code::FailedPrecondition.because("it needs ONNX Runtime 1.24 or later"));
             return Api::new(base, 1).map_or(null(), |oldest| oldest.answer(too_old));
         };
         let factory = Factory {
