@@ -95,11 +95,11 @@ def test_a_weight_is_copied_once_and_no_inner_value_comes_back(session):
 def test_what_follows_from_weights_alone_is_copied_once(session):
     graph = """(float[n, 4] x) => (float[n, 4] y) {
         wide = DequantizeLinear(w, scale)
-        shape = Constant<value = int64[2] {4, 4}>()
-        square = Reshape(wide, shape)
+        square = Flatten(wide)
         y = MatMul(x, square)
     }"""
-    host, small = plugdock.Host(), model(graph, w=np.arange(16, dtype=np.int8), scale=floats())
+    host, levels = plugdock.Host(), np.arange(16, dtype=np.int8).reshape(4, 2, 2)
+    small = model(graph, w=levels, scale=floats())
     ours, theirs = session(small, "logging", host=host), session(small)
     for rows in (1, 2, 3):
         assert_agree(ours, theirs, {"x": floats(rows, 4)})
