@@ -57,9 +57,9 @@ impl Part {
         let outcome = plan.run(inputs, self.target.era.load(Relaxed)).and_then(|outputs| {
             outputs.iter().enumerate().try_for_each(|(index, output)| {
                 // A device that works asynchronously reports its errors only now.
-                let maker = plan.maker_of(index);
-                deliver(index, output)
-                    .map_err(|error| error.context(format_args!("at or before the node {maker}")))
+                deliver(index, output).map_err(|error| {
+                    error.context(format_args!("at or before the node {}", plan.maker_of(index)))
+                })
             })
         });
         outcome.inspect_err(|error| {
