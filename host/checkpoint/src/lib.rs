@@ -72,6 +72,7 @@ impl Checkpoint {
     }
 
     /// The file that has the tensor of this name, and where in that file it is.
+    #[doc(hidden)]
     pub fn place_of(&self, name: &str) -> Option<(&Uri, Range<u64>)> {
         self.tensors.get(name).map(|(shard, tensor)| (&self.shards[*shard].0, tensor.bytes.clone()))
     }

@@ -8,6 +8,7 @@ mod interfaces;
 mod layouts;
 mod mixed;
 mod programs;
+mod programs_1_1;
 mod release;
 mod stored;
 
@@ -16,6 +17,16 @@ use std::path::{Path, PathBuf};
 
 fn frozen(name: &str) -> PathBuf {
     build::root().join("tests/frozen/1.0").join(name)
+}
+
+fn frozen_1_1(name: &str) -> PathBuf {
+    build::root().join("tests/frozen/1.1").join(name)
+}
+
+/// The frozen file of this name, from whichever release has it.
+fn c_source(name: &str) -> PathBuf {
+    let file = format!("c/{name}.c");
+    Some(frozen(&file)).filter(|path| path.exists()).unwrap_or(frozen_1_1(&file))
 }
 
 /// A copy of a built file, as if its source had said `new` wherever it says `old`.
@@ -33,14 +44,16 @@ fn c_plugin(scratch: &Scratch, name: &str, include: &Path) -> PathBuf {
     let library = scratch.path(format!("lib{name}.so"));
     let mut cc = scratch.command("cc");
     cc.args(["-std=c99", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread", "-I"]);
-    cc.arg(include).arg(frozen(&format!("c/{name}.c"))).arg("-o").arg(&library).succeeds();
+    cc.arg(include).arg(c_source(name)).arg("-o").arg(&library).succeeds();
     library
 }
 
 /// The whole compliance suite on a plugin, by today's command.
 fn check(scratch: &Scratch, library: &Path) -> Outcome {
     let mut command = scratch.plugdock("check --timeout 300s");
-    if library.to_string_lossy().contains("frozen") {
+    if library.to_string_lossy().contains("frozen11") {
+        command.args(["--device", "kept_chip", "--root", "kept://"]);
+    } else if library.to_string_lossy().contains("frozen") {
         command.args(["--device", "frozen_chip", "--root", &scratch.uri("frozen", "")]);
     }
     command.arg(library).finish()

@@ -1,6 +1,6 @@
 //! The plugins and the embedders that were written for 1.0.
 
-use super::{c_plugin, check, frozen, planted};
+use super::{c_plugin, c_source, check, frozen, planted};
 use crate::embedding::python::package_in;
 use crate::support::*;
 use std::path::Path;
@@ -29,13 +29,17 @@ fn a_c_plugin_fails_if_its_header_and_the_host_disagree() {
 }
 
 /// Builds it with the headers in `include`, and runs it with the `libplugdock.so.1` in `lib`.
-fn run_c_embedder(name: &str, include: &[&Path], lib: &Path) -> Outcome {
+pub(super) fn run_c_embedder(name: &str, include: &[&Path], lib: &Path) -> Outcome {
     let (scratch, tree) = (Scratch::new(), build::tree());
     let mut cc = scratch.command("cc");
     cc.args(["-std=c99", "-Wall", "-Wextra", "-Werror", "-pthread"]);
     cc.args(include.iter().map(|directory| format!("-I{}", directory.display())));
-    cc.arg(frozen(&format!("c/{name}.c"))).arg(tree.join("lib/libplugdock.so")).succeeds();
-    let argument = if name == "capi" { tree.join("lib/plugdock") } else { build::library("pair") };
+    cc.arg(c_source(name)).arg(tree.join("lib/libplugdock.so")).succeeds();
+    let argument = match name {
+        "capi" => tree.join("lib/plugdock"),
+        "capi_graphs" => build::library("pair"),
+        _ => build::library("frozen11"),
+    };
     let mut program = scratch.command(scratch.path("a.out"));
     program.env("LD_LIBRARY_PATH", lib).env("PLUGDOCK_PATH", tree.join("lib/plugdock"));
     program.arg(argument).finish()

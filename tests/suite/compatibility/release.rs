@@ -1,31 +1,36 @@
-//! Today's source against that of the release.
+//! Today's source against that of the releases.
 
 use super::check;
 use crate::support::variant::Variant;
 use crate::support::*;
 use std::path::Path;
 
-const PUBLIC: [&str; 12] = [
+const PUBLIC: [&str; 14] = [
     "plugdock",
     "plugdock-abi",
     "plugdock-check",
+    "plugdock-checkpoint",
     "plugdock-cloud",
     "plugdock-cpu",
     "plugdock-cuda",
     "plugdock-graph",
     "plugdock-logging",
+    "plugdock-object-store",
     "plugdock-posix",
     "plugdock-sdk",
     "plugdock-tensorflow",
     "plugdock-wire",
 ];
 
-const RELEASE: &str = include_str!("../../frozen/release");
+/// The commit of each release, the oldest first.
+pub(super) fn releases() -> impl DoubleEndedIterator<Item = &'static str> {
+    include_str!("../../frozen/release").lines()
+}
 
-pub(super) fn released() -> Scratch {
+pub(super) fn source_of(commit: &str) -> Scratch {
     let scratch = Scratch::new();
     let script = "set -o pipefail; git -C \"$1\" archive $2 | tar -xm";
-    scratch.script("", script).arg(build::root()).arg(RELEASE.trim()).succeeds();
+    scratch.script("", script).arg(build::root()).arg(commit).succeeds();
     scratch
 }
 
@@ -60,7 +65,7 @@ fn no_checksum_and_no_fact_is_gone() {
     git.args([
         "diff",
         "--numstat",
-        RELEASE.trim(),
+        releases().next_back().unwrap(),
         "--",
         "tests/frozen/checksums",
         "tests/frozen/facts",
@@ -71,13 +76,16 @@ fn no_checksum_and_no_fact_is_gone() {
 
 #[test]
 #[cfg_attr(not(full), ignore = "needs the repository's history: cargo xtask test --full")]
-fn a_rust_plugin_that_was_built_at_the_release_passes() {
-    const NAME: &str = "libplugdock_frozen_plugin.so";
-    let released = Variant(released());
-    // The release has dependencies that today's source lacks.
-    build::cargo(released.0.root()).args(["fetch", "--locked"]).succeeds();
-    released.cargo(&["build", "--locked", "-p", "plugdock-frozen-plugin"], &[NAME]).expect(0, &[]);
-    check(&Scratch::new(), &released.0.path(NAME)).expect(0, &[]);
+fn rust_plugins_that_were_built_at_each_release_pass() {
+    for (commit, name) in releases().zip(["frozen", "frozen11"]) {
+        let (released, library) =
+            (Variant(source_of(commit)), format!("libplugdock_{name}_plugin.so"));
+        // The release has dependencies that today's source lacks.
+        build::cargo(released.0.root()).args(["fetch", "--locked"]).succeeds();
+        let package = format!("--package=plugdock-{name}-plugin");
+        released.cargo(&["build", "--locked", &package], &[&library]).expect(0, &[]);
+        check(&Scratch::new(), &released.0.path(library)).expect(0, &[]);
+    }
 }
 
 #[test]
@@ -107,9 +115,12 @@ fn semver_checks(source: &Path, baseline: &Scratch, packages: &[&str]) -> Outcom
 #[test]
 #[cfg_attr(not(full), ignore = "needs cargo-semver-checks: cargo xtask test --full")]
 fn cargo_semver_checks_finds_no_break_but_a_planted_one() {
-    let baseline = released();
-    let kept = semver_checks(build::root(), &baseline, &PUBLIC).expect(0, &[]);
-    assert_eq!(kept.stderr.matches("no semver update required").count(), PUBLIC.len());
+    let baseline = source_of(releases().next_back().unwrap());
+    let lock = String::from_utf8(baseline.read("Cargo.lock")).unwrap();
+    let released =
+        Vec::from_iter(PUBLIC.into_iter().filter(|name| lock.contains(&format!("{name:?}"))));
+    let kept = semver_checks(build::root(), &baseline, &released).expect(0, &[]);
+    assert_eq!(kept.stderr.matches("no semver update required").count(), released.len());
     let broken = semver_checks(
         with_breaks(&["host/core"]).0.root(),
         &baseline,

@@ -34,7 +34,7 @@ __all__ = ["PlugdockFileSystem", "register"]
 IGNORED = {"use_listings_cache", "listings_expiry_time", "max_paths", "asynchronous", "loop"}
 MOST_FILES_AT_ONCE = 32
 # As long as the cloud plugin trusts what it has cached.
-RECENT_SECONDS = 1.0
+_RECENT_SECONDS = 1.0
 
 atexit.register(let_pyarrow_finish)
 
@@ -88,7 +88,7 @@ class PlugdockFileSystem(Batches):
         key = repr(sorted(named.items()))
         self.host = host or _hosts.get(key) or _hosts.setdefault(key, Host(named))
         lifetime = options.get("listings_expiry_time")
-        lifetime = RECENT_SECONDS if lifetime is None else lifetime
+        lifetime = _RECENT_SECONDS if lifetime is None else lifetime
         self._trusts_listings = options.get("use_listings_cache", True)
         self._recent = Recent(self.host, lifetime if self._trusts_listings else 0)
         self._ahead = Ahead()
