@@ -18,4 +18,4 @@ pub use listing::DeviceType;
 pub use name::DeviceName;
 pub(crate) use op::{Operands, Prepared, Results};
 pub(crate) use op_cache::OpKey;
-pub(crate) use tensor::{MAX_RANK, OwnedStorage, checked_len, device_of, new_tensor};
+pub(crate) use tensor::{MAX_RANK, OwnedStorage, checked_len, device_of, new_tensor, with_pair};

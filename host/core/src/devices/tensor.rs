@@ -8,8 +8,8 @@ use plugdock_sdk::abi::{self, Growable};
 use smallvec::SmallVec;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::Weak;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub(crate) const MAX_RANK: usize = 64;
 
@@ -34,10 +34,12 @@ impl Drop for OwnedStorage {
     }
 }
 
-/// Lives in an `Arc`, and is passed around as a pointer to its first field.
+/// Lives in a `Box`, and is passed around as a pointer to its first field.
 #[repr(C)]
 struct Handle {
     raw: abi::Tensor,
+    /// Not an `Arc`'s, which takes two locked instructions to free what has one holder.
+    holders: AtomicUsize,
     shape: SmallVec<[usize; 4]>,
     /// From `allocate` until its first use. Any other tensor may share its memory with something.
     is_fillable: AtomicBool,
@@ -79,11 +81,12 @@ pub(crate) fn new_tensor(scope: &Scope, spec: TensorSpec, storage: OwnedStorage)
             .because("tensors can be made only between a device's `create` and `destroy`"));
     };
     // Built in place: copying what was only just written stalls the processor.
-    let handle = Arc::into_raw(Arc::<Handle>::new_uninit()).cast::<Handle>().cast_mut();
+    let handle = Box::into_raw(Box::<Handle>::new_uninit()).cast::<Handle>();
     // SAFETY: nobody else has the handle yet, and it never moves again. `into_raw` is not null.
     unsafe {
         handle.write(Handle {
             raw: abi::Tensor::EMPTY,
+            holders: 1.into(),
             shape: SmallVec::new(),
             is_fillable: false.into(),
             storage,
@@ -136,21 +139,38 @@ fn handle_of(tensor: &Tensor) -> Option<&Handle> {
     }
 }
 
+/// Puts two tensors side by side without counting them again, which would take four locked instructions.
+#[inline(always)]
+pub(crate) fn with_pair<T>(a: &Tensor, b: &Tensor, work: impl FnOnce(&[Tensor]) -> T) -> T {
+    // SAFETY: the copies are only lent while both originals are borrowed, and are never dropped.
+    let pair = ManuallyDrop::new(unsafe { [std::ptr::read(a), std::ptr::read(b)] });
+    work(&*pair)
+}
+
+/// # Safety
+///
+/// The caller holds a reference to one of our handles.
+unsafe fn holders<'a>(tensor: *const abi::Tensor) -> &'a AtomicUsize {
+    // SAFETY: the caller's promise.
+    unsafe { &(*tensor.cast::<Handle>()).holders }
+}
+
 unsafe extern "C" fn retain(tensor: *const abi::Tensor) {
-    // SAFETY: the caller holds a reference to one of our handles.
-    unsafe { Arc::increment_strong_count(tensor.cast::<Handle>()) };
+    // SAFETY: the entry's contract. No process lives long enough to overflow 64 bits.
+    unsafe { holders(tensor) }.fetch_add(1, Ordering::Relaxed);
 }
 
 unsafe extern "C" fn release(tensor: *const abi::Tensor) {
-    // SAFETY: the caller gives up a reference to one of our handles.
-    unsafe { Arc::decrement_strong_count(tensor.cast::<Handle>()) };
+    // SAFETY: the caller gives up a reference to one of our handles. Nobody can add one to a handle that has no other.
+    unsafe {
+        if is_unique(tensor) != 0 || holders(tensor).fetch_sub(1, Ordering::AcqRel) == 1 {
+            drop(Box::from_raw(tensor.cast::<Handle>().cast_mut()));
+        }
+    }
 }
 
 unsafe extern "C" fn is_unique(tensor: *const abi::Tensor) -> u32 {
-    // SAFETY: the caller holds a reference to one of our handles, which this does not drop.
-    let handle = ManuallyDrop::new(unsafe { Arc::from_raw(tensor.cast::<Handle>()) });
-    let is_unique = Arc::strong_count(&handle) == 1;
-    // What the last other holder did must be over before the caller writes.
-    std::sync::atomic::fence(Ordering::Acquire);
-    is_unique.into()
+    // What the last other holder did must be over before the caller writes or frees.
+    // SAFETY: the entry's contract.
+    (unsafe { holders(tensor) }.load(Ordering::Acquire) == 1).into()
 }

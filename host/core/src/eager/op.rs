@@ -2,7 +2,7 @@
 
 use super::placement::{self, Placement};
 use super::{AnyTensor, Executor, scope};
-use crate::devices::{CPU, OpKey, Operands, Prepared, Results};
+use crate::devices::{CPU, OpKey, Operands, Prepared, Results, with_pair};
 use crate::{Attribute, Code, DType, Device, Error, OpRequest, Result};
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -232,7 +232,7 @@ pub(super) fn execute(
     let outcome = match *inputs {
         [a] if here(a) => prepared.run(device, std::slice::from_ref(a.handle()?), results),
         [a, b] if here(a) && here(b) => {
-            prepared.run(device, &[a.handle()?.clone(), b.handle()?.clone()], results)
+            with_pair(a.handle()?, b.handle()?, |pair| prepared.run(device, pair, results))
         }
         _ => {
             let handles = inputs.iter().map(|input| device.copy(input.handle()?));
