@@ -14,6 +14,7 @@ mod micro;
 mod number;
 mod packed;
 mod pool;
+mod prefetch;
 mod sys;
 
 use plugdock_sdk::{OptionSpec, Plugin};

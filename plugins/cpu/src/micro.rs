@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::matrix::Tile;
+use crate::prefetch::{CACHE_LINE, prefetch};
 use pulp::{Arch, Simd, WithSimd};
 use std::ptr::null;
 
@@ -11,7 +12,6 @@ pub(crate) const ROWS: usize = 6;
 const WIDEST: usize = 64;
 /// So much of the depth is summed at once, so that those parts of A and of two panels stay in the second cache.
 const DEEPEST: usize = 768;
-const CACHE_LINE: usize = 64;
 
 /// The processor's vector instructions.
 #[derive(Clone, Copy)]
@@ -283,21 +283,5 @@ impl<const HEIGHT: usize, const VECTORS: usize> WithSimd for Micro<'_, HEIGHT, V
                 }
             }
         }
-    }
-}
-
-/// Asks for a line in the second cache.
-#[inline(always)]
-#[allow(unused_variables)]
-fn prefetch(address: *const f32) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: a prefetch never faults.
-    unsafe {
-        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
 }

@@ -84,6 +84,35 @@ fn casts_wrap_truncate_and_round_once() {
 }
 
 #[test]
+fn a_cast_to_i32_saturates_as_rusts_does() {
+    let cpu = host().device("cpu").unwrap();
+    let edges = [0.0, 0.99, 1.5, 2_147_483_520.0, 2_147_483_647.5, 2_147_483_649.0, 1e30, f64::INFINITY, f64::NAN];
+    let given = Vec::from_iter(edges.repeat(5).into_iter().flat_map(|edge| [edge, -edge]));
+    for dtype in [DType::F32, DType::F64] {
+        let floats = tensor(&cpu, dtype, &[given.len()], &given);
+        let expected = values(&cpu, &floats).into_iter().map(|value| f64::from(value as i32));
+        assert_eq!(values(&cpu, &cast(&cpu, &floats, DType::I32)), Vec::from_iter(expected));
+    }
+}
+
+#[test]
+fn argmax_finds_either_end_of_a_tie_in_a_long_row() {
+    let cpu = host().device("cpu").unwrap();
+    for places in [[0, 0], [0, 1023], [1023, 1023], [1023, 1024], [5, 2499], [2048, 2050]] {
+        for best in [1.0, f64::NAN] {
+            let row = (0..2500).map(|index| if places.contains(&index) { best } else { 0.0 });
+            let row = tensor(&cpu, DType::F32, &[2500], &Vec::from_iter(row));
+            let found = [false, true].map(|takes_last| {
+                let request = OpRequest::new("ArgMax", [DType::F32]);
+                let index = run(&cpu, request.with("select_last_index", takes_last), &[&row]);
+                values(&cpu, &index.unwrap())[0] as i32
+            });
+            assert_eq!(found, places);
+        }
+    }
+}
+
+#[test]
 fn nan_and_infinity_are_found_and_nan_wins_a_comparison() {
     let cpu = host().device("cpu").unwrap();
     for dtype in [DType::F64, DType::F32, DType::F16, DType::BF16] {

@@ -7,6 +7,7 @@ use crate::machine::{LIGHT, Run};
 use crate::math::double::TILE;
 use crate::memory::elements;
 use crate::number::{Float, Number};
+use crate::prefetch::{STEP, prefetch_after};
 use bytemuck::Pod;
 use plugdock_sdk::layout::Axes;
 use plugdock_sdk::{DType, OpRequest, Result, Tensor};
@@ -65,7 +66,17 @@ pub(super) fn broadcast<A: Pod + Sync, B: Pod + Sync, Out: Send>(
     by_runs(run, inputs, shape, output, &|a, b, output| {
         run.vectorised(
             #[inline(always)]
-            move || combine_run(a, b, output, combine),
+            move || {
+                let (mut a, mut b, mut output) = (a, b, output);
+                // A comparison writes so little that only its reads count.
+                while size_of::<Out>() < size_of::<A>() && a.len().min(b.len()) > STEP {
+                    prefetch_after(&a[..STEP]);
+                    prefetch_after(&b[..STEP]);
+                    combine_run(&a[..STEP], &b[..STEP], &mut output[..STEP], combine);
+                    (a, b, output) = (&a[STEP..], &b[STEP..], &mut output[STEP..]);
+                }
+                combine_run(a, b, output, combine)
+            },
         );
     })
 }

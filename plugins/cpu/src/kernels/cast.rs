@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 pub(super) const OPS: Ops = &[("Cast", cast)];
 
 /// Converts whole elements, given as bytes.
-type Convert = fn(&[u8], &mut [u8]);
+type Convert = fn(Run, &[u8], &mut [u8]);
 
 fn cast(_: &OpRequest) -> Result<Kernel> {
     giving(|run, inputs, spec| converted(run, &inputs[0], spec.dtype))
@@ -24,25 +24,28 @@ pub(super) fn converted(run: Run, tensor: &Tensor, to: DType) -> Result<Tensor> 
         // Not for bools, which come out as 0 and 1.
         _ if from == to && to != DType::BOOL => return Ok(tensor.clone()),
         // The processor converts these many times faster in blocks than one by one.
-        (DType::F16, DType::F32) => |from, to| {
+        (DType::F16, DType::F32) => |_, from, to| {
             bytemuck::cast_slice::<_, f16>(from).convert_to_f32_slice(bytemuck::cast_slice_mut(to))
         },
-        (DType::F32, DType::F16) => |from, to| {
+        (DType::F32, DType::F16) => |_, from, to| {
             bytemuck::cast_slice_mut::<_, f16>(to)
                 .convert_from_f32_slice(bytemuck::cast_slice(from))
         },
-        (DType::F32, DType::BF16) => |from, to| each(from, to, half::bf16::from_f32),
+        (DType::F32, DType::BF16) => |_, from, to| each(from, to, half::bf16::from_f32),
+        (DType::F32, DType::I32) => truncate::<f32>,
+        (DType::F64, DType::I32) => truncate::<f64>,
         (DType::F16, _) => return converted(run, &converted(run, tensor, DType::F32)?, to),
         _ => with_type!(
             From = from,
             reals,
-            with_type!(To = to, reals, |from, to| each(from, to, From::cast::<To>))
+            with_type!(To = to, reals, |_, from, to| each(from, to, From::cast::<To>))
         ),
     };
     let source = elements::<u8>(tensor)?;
     run.tensor(TensorSpec::new(to, tensor.shape()), |output: &mut [u8]| {
         run.chunks(output, LIGHT * to.size(), &|start, output| {
             convert(
+                run,
                 &source[start / to.size() * from.size()..]
                     [..output.len() / to.size() * from.size()],
                 output,
@@ -57,6 +60,21 @@ fn each<From: Element, To: Element>(from: &[u8], to: &mut [u8], convert: impl Fn
     for (out, value) in bytemuck::cast_slice_mut(to).iter_mut().zip(bytemuck::cast_slice(from)) {
         *out = convert(*value);
     }
+}
+
+/// Does what `as i32` does, which the compiler does not vectorise.
+fn truncate<From: Element + Into<f64>>(run: Run, from: &[u8], to: &mut [u8]) {
+    /// A whole number that is added to this ends up in the lowest bits of the sum.
+    const SHIFT: f64 = (3u64 << 51) as f64;
+    run.widely_vectorised(
+        #[inline(always)]
+        || {
+            each(from, to, |value: From| {
+                let whole = value.into().clamp(i32::MIN.into(), i32::MAX.into()).trunc();
+                if whole.is_nan() { 0 } else { (whole + SHIFT).to_bits() as i32 }
+            })
+        },
+    )
 }
 
 fn wide(dtype: DType) -> DType {

@@ -2,6 +2,7 @@
 //! the shape, so a result does not depend on the number of threads.
 
 use crate::machine::{LIGHT, Run};
+use crate::prefetch::prefetch_after;
 use bytemuck::Pod;
 use plugdock_sdk::Result;
 use plugdock_sdk::layout::{Axes, View};
@@ -51,6 +52,7 @@ pub(super) fn in_lanes<T: Copy, S: Copy>(
     if !blocks.is_empty() {
         let mut lanes = [start; LANES];
         for block in blocks {
+            prefetch_after(block);
             for lane in 0..LANES {
                 lanes[lane] = add(lanes[lane], block[lane]);
             }

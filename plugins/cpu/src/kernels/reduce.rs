@@ -199,16 +199,19 @@ impl<T: Element> Fold<T> for Position {
     /// Finding each block's greatest is vectorised, and then only the best block is searched.
     #[inline(always)]
     fn add_run(self, state: (T, usize), values: &[T], position: usize) -> (T, usize) {
-        const BLOCK: usize = 512;
+        const BLOCK: usize = 1 << 10;
         let mut best = Fold::<T>::start(self);
         for (index, block) in values.chunks(BLOCK).enumerate() {
             best = self.add(best, in_lanes(block, T::LOWEST, greater, greater), index * BLOCK);
         }
         let (greatest, start) = best;
-        let mut block = values[start..values.len().min(start + BLOCK)].iter();
-        let is_it = |value: &T| *value == greatest || value.is_nan();
-        let found = if self.takes_last { block.rposition(is_it) } else { block.position(is_it) };
-        self.add(state, greatest, position + start + found.unwrap_or(0))
+        // Each match bids its distance from the far end, so that this search has no branch either.
+        let (block, mut bid) = (&values[start..values.len().min(start + BLOCK)], 0);
+        let flip = if self.takes_last { 0 } else { BLOCK as u32 - 1 };
+        for (index, value) in (0..block.len() as u32).zip(block) {
+            bid = bid.max(if (*value == greatest) | value.is_nan() { index ^ flip } else { 0 });
+        }
+        self.add(state, greatest, position + start + (bid ^ flip) as usize)
     }
 
     fn finish(self, (_, position): (T, usize), _: usize) -> Result<i64> {

@@ -7,6 +7,7 @@ use crate::element::{Bool, Element, with_type};
 use crate::machine::{HEAVY, LIGHT};
 use crate::memory::elements;
 use crate::number::{Float, Number};
+use crate::prefetch::{STEP, prefetch_after};
 use bytemuck::Pod;
 use num_complex::Complex32;
 use plugdock_sdk::{DType, OpRequest, Result};
@@ -53,8 +54,14 @@ fn mapping<const TASK: usize, In: Pod + Sync, Out: Pod + Send>(
             run.vectorised_for::<TASK, _>(
                 #[inline(always)]
                 move || {
-                    for (out, value) in output.iter_mut().zip(values) {
-                        *out = map(*value);
+                    // A test such as IsNaN writes so little that only its reads count.
+                    let is_test = size_of::<Out>() < size_of::<In>();
+                    let step = if is_test { STEP } else { usize::MAX };
+                    for (output, values) in output.chunks_mut(step).zip(values.chunks(step)) {
+                        prefetch_after(if is_test { values } else { &[] });
+                        for (out, value) in output.iter_mut().zip(values) {
+                            *out = map(*value);
+                        }
                     }
                 },
             );
