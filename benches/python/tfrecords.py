@@ -69,7 +69,7 @@ def measure() -> None:
     for layout, (files, _, at_once) in LAYOUTS.items():
         rounds = [
             (in_fresh_process("s3://bucket/", layout), cat(layout), in_fresh_process("", layout))
-            for _ in range(3)
+            for _ in range(5)
         ]
         _, by_cat, local = map(statistics.median, zip(*rounds, strict=True))
         peer, column = ("`plugdock cat`", 1) if by_cat > local else ("Local files", 2)

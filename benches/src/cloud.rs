@@ -15,6 +15,10 @@ use std::time::{Duration, Instant};
 /// Set in a child of this program, which then does one job through the library.
 pub(crate) const JOB: &str = "PLUGDOCK_BENCH_JOB";
 const ROUNDS: usize = 9;
+/// A large copy has these rounds too, in which it finds the machine as a user's single run does.
+const IDLE_ROUNDS: usize = 3;
+/// A virtual machine has given its free memory back by then.
+const IDLE: Duration = Duration::from_secs(3);
 const HUGE: u64 = 5 << 30;
 
 pub(crate) struct Cloud<'a> {
@@ -147,10 +151,12 @@ pub(crate) fn speed(bench: &Bench) -> Result<()> {
     let cloud = Cloud { bench, endpoint: proxy.server.url() };
     for (titles, clients) in ROWS {
         let (mut runs, mut fetched) = (vec![Vec::<Vec<f64>>::new(); clients.len()], 0);
-        for (index, line) in (0..ROUNDS).flat_map(|_| clients.iter().enumerate()) {
+        let idle_rounds = if is_one_copy(titles[0]) { IDLE_ROUNDS } else { 0 };
+        for (index, line) in (0..idle_rounds + ROUNDS).flat_map(|_| clients.iter().enumerate()) {
             // A client that is several times slower needs no second round to show it.
             let firsts = runs[index].first().zip(runs[0].first());
             if firsts.is_none_or(|(theirs, ours)| theirs[0] < 3.0 * ours[0]) {
+                std::thread::sleep(IDLE * u32::from(runs[index].len() < idle_rounds));
                 runs[index].push(cloud.time(line)?);
                 let (bytes, _) = (proxy.take_bytes_down(), proxy.take_requests());
                 fetched = if index == 0 { bytes } else { fetched };
@@ -189,10 +195,13 @@ pub(crate) fn speed(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
+fn is_one_copy(title: &str) -> bool {
+    title.ends_with("load 512 MiB")
+}
+
 /// Against the fastest peer with its defaults, and the fastest tuned one.
 fn report(bench: &Bench, title: &str, clients: &[&str], times: &[Vec<f64>]) {
-    let is_one_copy = title.ends_with("load 512 MiB");
-    let target = match (is_one_copy, title.contains("random")) {
+    let target = match (is_one_copy(title), title.contains("random")) {
         (true, _) => 0.85,
         (_, true) => 0.4,
         _ => 1.0,
@@ -207,10 +216,11 @@ fn report(bench: &Bench, title: &str, clients: &[&str], times: &[Vec<f64>]) {
         let name = line.split([' ', '-']).next().unwrap_or_default().to_owned()
             + if is_tuned { ", tuned" } else { "" };
         let pairs: Vec<_> = times[0].iter().copied().zip(theirs.iter().copied()).collect();
-        bench.report(Row::against(title, &name, Comparison::of(&pairs), Some(target)));
-        if is_one_copy {
-            let work = format!("{title}, the first time");
-            bench.report(Row::against(&work, &name, Comparison::of(&pairs[..1]), Some(target)));
+        let (idle, busy) = pairs.split_at(IDLE_ROUNDS.min(pairs.len()) * usize::from(is_one_copy(title)));
+        for (work, pairs) in [(title.into(), busy), (format!("{title} on an idle machine"), idle)] {
+            if !pairs.is_empty() {
+                bench.report(Row::against(&work, &name, Comparison::of(pairs), Some(target)));
+            }
         }
     }
 }

@@ -84,7 +84,7 @@ pub(crate) fn large(bench: &Bench) -> Result<()> {
 
 pub(crate) fn small(bench: &Bench) -> Result<()> {
     write_tree(&bench.path("tree"), 20_000)?;
-    Copies::of(bench, bench.path("tree")).report("Copy 20,000 files of 4 KiB", 7, Some(0.7))
+    Copies::of(bench, bench.path("tree")).report("Copy 20,000 files of 4 KiB", 11, Some(0.7))
 }
 
 pub(crate) fn sparse(bench: &Bench) -> Result<()> {

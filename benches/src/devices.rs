@@ -88,7 +88,7 @@ pub(crate) fn tiny_add(bench: &Bench) -> Result<()> {
     let (a, b) = (random(&device, &[1], 1)?, random(&device, &[1], 2)?);
     let mut candle =
         Peer::start(&mut Command::new(bench.built("candle/release/plugdock-bench-candle")))?;
-    let times = candle.against(15, 1_000_000, "", || black_box(&a).add(black_box(&b)))?;
+    let times = candle.against(31, 1_000_000, "", || black_box(&a).add(black_box(&b)))?;
     bench.report(Row::against("`Add` of one element", "candle", times, Some(1.0)));
     Ok(())
 }

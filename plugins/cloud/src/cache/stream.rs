@@ -16,7 +16,7 @@ const MIN_STREAK: u64 = 256 << 10;
 /// How many bytes are fetched ahead for each that was read in sequence.
 const GROWTH: u64 = 16;
 /// Blocks in one request. Longer runs would save requests, but leave fewer connections busy.
-const MAX_RUN: u64 = 4;
+const MAX_RUN: u64 = 6;
 const MAX_WINDOW: u64 = 128;
 
 /// Threads that share it may blur its picture of the pattern, which costs only speed.
@@ -88,7 +88,7 @@ impl Stream {
     }
 
     fn widest_window(cache: &Cache) -> u64 {
-        (cache.budget.limit as u64 / 2 / BLOCK_LEN).min(MAX_WINDOW)
+        (cache.budget.limit as u64 / BLOCK_LEN * 2 / 3).min(MAX_WINDOW)
     }
 
     fn fits(&self, cache: &Cache) -> bool {

@@ -57,6 +57,8 @@ impl Transport {
     pub(crate) fn new(settings: &Settings, counters: Arc<Counters>) -> Self {
         let connector = Connector::new();
         let mut client = Client::builder(TokioExecutor::new());
+        // Each connection's buffer is outside the memory budget, and a larger one is no faster.
+        client.http1_max_buf_size(128 << 10);
         client.pool_timer(TokioTimer::new()).pool_max_idle_per_host(settings.connections);
         Self(Arc::new(Shared {
             client: client.build(connector.clone()),
