@@ -2,21 +2,24 @@
 //! the tests try seeded mutations.
 
 mod attributes;
+mod checkpoint;
 mod chosen;
 mod device_name;
 mod disk_cache;
 mod lock_file;
 mod manifest;
+mod sync_pattern;
 mod uri;
 mod wire;
 
 pub use chosen::CHOSEN;
 
-use plugdock::{Code, Host, Result};
+use plugdock::{Code, Files, Host, Result};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use tempfile::TempDir;
 
 pub struct Target {
     pub name: &'static str,
@@ -33,7 +36,7 @@ macro_rules! targets {
 }
 
 pub const TARGETS: &[Target] =
-    targets!(manifest uri device_name attributes disk_cache lock_file wire);
+    targets!(manifest uri device_name attributes disk_cache lock_file wire checkpoint sync_pattern);
 
 /// A refusal is fine. `Internal` is a panic that was caught.
 #[track_caller]
@@ -49,6 +52,17 @@ fn host_with_cpu() -> Host {
     let host = host.build().unwrap();
     host.register(&plugdock_cpu::PLUGIN).unwrap();
     host
+}
+
+/// A directory in memory with these files, and a host that reaches it.
+fn tree_of(names: &[&str]) -> (TempDir, Files) {
+    let (tree, host) = (tempfile::tempdir_in("/dev/shm").unwrap(), Host::new());
+    host.register(&plugdock_posix::PLUGIN).unwrap();
+    for path in names.iter().map(|name| tree.path().join(name)) {
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, "").unwrap();
+    }
+    (tree, host.files())
 }
 
 fn as_file<T>(bytes: &[u8], work: impl FnOnce(&Path) -> T) -> T {
