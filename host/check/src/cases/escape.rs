@@ -11,6 +11,8 @@ use std::fs;
 const RULE: &str = "A plugin that serves one directory lets no path lead out of it";
 const HINT: &str = "`root.join(path)` follows `..`, and drops the root if the path is absolute; \
     build the path from `path.segments()`, and refuse `..` with InvalidArgument";
+/// It is known by its length.
+const BAIT: &[u8] = &[0; 1237];
 /// More than any directory is deep.
 const STEPS_UP: usize = 40;
 
@@ -55,7 +57,7 @@ fn stays_inside(lab: &Lab, way_to: impl Fn(&[u8]) -> Uri) -> Verdict {
     }
     let bait = tempfile::Builder::new().prefix("plugdock-bait-").tempdir()?;
     let place = bait.path().canonicalize()?;
-    fs::write(place.join("file"), "bait")?;
+    fs::write(place.join("file"), BAIT)?;
     let directory = way_to(Uri::new(&place).path().as_bytes());
     let (file, new, files) = (directory.join("file"), directory.join("new"), &lab.files);
     let check = |what: &str, has_escaped: bool| {
@@ -66,8 +68,12 @@ fn stays_inside(lab: &Lab, way_to: impl Fn(&[u8]) -> Uri) -> Verdict {
     // A plugin that finds a file at every path has another fault, which other cases name.
     let is_choosy = files.stat(&new).is_err();
     check("stat below", is_accepted("stat", files.stat(&file))? && is_choosy)?;
-    check("reading below", is_accepted("reading", files.read(&file))? && is_choosy)?;
-    check("mapping below", is_accepted("mapping", files.map(&file))? && is_choosy)?;
+    let read = files.read(&file).map(|bytes| bytes.len());
+    let mapped = files.map(&file).map(|region| region.len());
+    for (what, len) in [("reading below", read), ("mapping below", mapped)] {
+        let is_bait = len == Ok(BAIT.len());
+        check(what, is_accepted(what, len)? && is_bait)?;
+    }
     check("listing", files.list(&directory).is_ok_and(|entries| !entries.is_empty()))?;
     if !lab.can(WRITE) {
         return Ok(());
