@@ -2,6 +2,7 @@
 
 use super::c;
 use crate::support::*;
+use std::path::Path;
 use std::process::Command;
 
 fn repository() -> String {
@@ -36,10 +37,33 @@ fn assert_works(scratch: &Scratch, program: &str, origin: &str) {
         origin
     );
     command().args(["--isolate", "ls"]).succeeds();
+    if cfg!(has_fuse) {
+        let script =
+            "mkdir -p store m; \"$1\" mount store m -- cp sample m; cmp sample store/sample";
+        scratch.script("", script).arg(scratch.path(program)).succeeds();
+    } else {
+        eprintln!("the mount is skipped, since it needs FUSE");
+    }
     command().args(["new", "filesystem", origin]).succeeds();
     build::outside_cargo(&scratch.path(origin)).arg("build").succeeds();
     let library = build::outside_target().join(format!("debug/lib{}.so", origin.replace('-', "_")));
     command().arg("check").arg(library).succeeds();
+}
+
+/// Runs MiniLM on `cpu:0` and on ONNX Runtime's own CPU, after `attach` has put the device in `options`.
+fn assert_runs_a_model(python: &mut Command, attach: &str) {
+    let script = format!(
+        "import os, sys, numpy, onnxruntime as ort
+ort.disable_telemetry_events()
+options, ids = ort.SessionOptions(), numpy.array([[101, 7592, 102]])
+options.add_session_config_entry('session.disable_cpu_ep_fallback', '1')
+{attach}
+inputs = dict(input_ids=ids, attention_mask=ids * 0 + 1, token_type_ids=ids * 0)
+ours, theirs = (ort.InferenceSession(sys.argv[1], given).run(None, inputs)[0] for given in [options, None])
+assert abs(ours - theirs).max() < 1e-4"
+    );
+    let weights = Path::new(option_env!("PLUGDOCK_TEST_MODEL").unwrap_or_default());
+    python.args(["-c", &script]).arg(weights.with_file_name("onnx/model.onnx")).succeeds();
 }
 
 #[test]
@@ -52,6 +76,10 @@ fn the_tarball_works_anywhere_and_only_through_its_libraries() {
     scratch.command("tar").args(["--strip-components=1", "-xf", &xtask("dist")]).succeeds();
     assert_works(&scratch, "bin/plugdock", "discovered");
     assert!(scratch.read("include/plugdock_plugin.h") == plugdock::sdk::abi::C_HEADER.as_bytes());
+    let attach = "ort.register_execution_provider_library('plugdock', os.path.abspath('lib/libplugdock_for_onnxruntime.so'))
+ours = [device for device in ort.get_ep_devices() if device.ep_name == 'plugdock']
+options.add_provider_for_devices(ours, {'device': 'cpu:0'})";
+    assert_runs_a_model(&mut scratch.command(tool("python")), attach);
     c::assert_isolates(scratch.root());
     c::assert_exports_only_its_own(scratch.root());
     c::assert_examples_run_clean(scratch.root());
@@ -161,7 +189,11 @@ host.copy('sample', 'mem://copy')
 assert host.read('mem://copy') == open('sample', 'rb').read()
 assert {'py.typed', '_native.pyi', '_native.abi3.so'} <= {file.name for file in m.files('plugdock')}
 assert m.entry_points(group='fsspec.specs')['plugdock'].value == 'plugdock.fsspec:PlugdockFileSystem'";
-    scratch.command(scratch.path("venv/bin/python")).args(["-c", script]).succeeds();
+    let python = || scratch.command(scratch.path("venv/bin/python"));
+    python().args(["-c", script]).succeeds();
+    pip(scratch, "install onnxruntime").succeeds();
+    let attach = "import plugdock.onnxruntime; plugdock.onnxruntime.add_device(options, 'cpu:0')";
+    assert_runs_a_model(&mut python(), attach);
 }
 
 #[test]
