@@ -149,6 +149,7 @@ impl Biased {
                     )
                 )?;
             }
+            // cuBLASLt remembers what it chose for a shape, so asking each time is cheap.
             let (mut choice, mut found) = (std::mem::zeroed::<Choice>(), 0);
             cublas!(
                 lt,

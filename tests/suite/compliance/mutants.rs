@@ -115,12 +115,14 @@ fn every_fault_fails_the_case_that_is_meant_for_it() {
 #[test]
 #[cfg_attr(not(full), ignore = "takes minutes: cargo xtask test --full")]
 fn every_fault_fails_a_whole_run() {
-    FAULTS
-        .into_iter()
-        .chain(UNSTEADY)
-        // A run ends after a few hangs, which may be other cases'.
-        .filter(|(.., words)| *words != "still running")
-        .for_each(|(fault, case, words)| assert_caught(fault, case, words, ""));
+    // A run ends after a few hangs, which may be other cases'.
+    let faults = FAULTS.into_iter().chain(UNSTEADY).filter(|(.., words)| *words != "still running");
+    // Much of a run is waiting.
+    std::thread::scope(|scope| {
+        for share in (0..3).map(|first| faults.clone().skip(first).step_by(3)) {
+            scope.spawn(|| share.for_each(|(fault, case, words)| assert_caught(fault, case, words, "")));
+        }
+    });
 }
 
 #[test]
