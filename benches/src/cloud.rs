@@ -216,7 +216,8 @@ fn report(bench: &Bench, title: &str, clients: &[&str], times: &[Vec<f64>]) {
         let name = line.split([' ', '-']).next().unwrap_or_default().to_owned()
             + if is_tuned { ", tuned" } else { "" };
         let pairs: Vec<_> = times[0].iter().copied().zip(theirs.iter().copied()).collect();
-        let (idle, busy) = pairs.split_at(IDLE_ROUNDS.min(pairs.len()) * usize::from(is_one_copy(title)));
+        let (idle, busy) =
+            pairs.split_at(IDLE_ROUNDS.min(pairs.len()) * usize::from(is_one_copy(title)));
         for (work, pairs) in [(title.into(), busy), (format!("{title} on an idle machine"), idle)] {
             if !pairs.is_empty() {
                 bench.report(Row::against(&work, &name, Comparison::of(pairs), Some(target)));

@@ -120,7 +120,9 @@ fn every_fault_fails_a_whole_run() {
     // Much of a run is waiting.
     std::thread::scope(|scope| {
         for share in (0..3).map(|first| faults.clone().skip(first).step_by(3)) {
-            scope.spawn(|| share.for_each(|(fault, case, words)| assert_caught(fault, case, words, "")));
+            scope.spawn(|| {
+                share.for_each(|(fault, case, words)| assert_caught(fault, case, words, ""))
+            });
         }
     });
 }

@@ -86,7 +86,17 @@ fn casts_wrap_truncate_and_round_once() {
 #[test]
 fn a_cast_to_i32_saturates_as_rusts_does() {
     let cpu = host().device("cpu").unwrap();
-    let edges = [0.0, 0.99, 1.5, 2_147_483_520.0, 2_147_483_647.5, 2_147_483_649.0, 1e30, f64::INFINITY, f64::NAN];
+    let edges = [
+        0.0,
+        0.99,
+        1.5,
+        2_147_483_520.0,
+        2_147_483_647.5,
+        2_147_483_649.0,
+        1e30,
+        f64::INFINITY,
+        f64::NAN,
+    ];
     let given = Vec::from_iter(edges.repeat(5).into_iter().flat_map(|edge| [edge, -edge]));
     for dtype in [DType::F32, DType::F64] {
         let floats = tensor(&cpu, dtype, &[given.len()], &given);
