@@ -18,7 +18,7 @@ static uint64_t capabilities(void *fs) { return fs ? PLUGDOCK_CAN_VARY : 0; }
 
 static PlugdockCode capabilities_at(void *fs, const PlugdockCall *call, PlugdockStr path, uint64_t *out) {
   (void)fs, (void)call, (void)path;
-  *out = PLUGDOCK_CAN_IN_MEMORY | PLUGDOCK_CAN_IGNORE_CASE;
+  *out = PLUGDOCK_CAN_WRITE | PLUGDOCK_CAN_IN_MEMORY | PLUGDOCK_CAN_IGNORE_CASE;
   return PLUGDOCK_OK;
 }
 
