@@ -55,8 +55,15 @@ impl Mounted {
 
     fn spawn(scratch: &Scratch, command: &mut Command) -> Child {
         let log = File::options().append(true).create(true).open(scratch.path("log")).unwrap();
-        // SAFETY: the closure only makes a system call.
-        unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM))) };
+        // SAFETY: the closure only makes system calls.
+        unsafe {
+            command.pre_exec(|| {
+                // The tests may run under `nohup`, and a mount leaves alone what is ignored.
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM))
+            })
+        };
         let mut child = command.env("TMPDIR", scratch.path("staging")).stderr(log).spawn().unwrap();
         eventually("the mount", || {
             let log = || String::from_utf8_lossy(&scratch.read("log")).into_owned();
