@@ -35,7 +35,13 @@ fn plugins_workers_and_servers_of_the_two_releases_mix() {
     cat(c_plugin(&scratch, "cnote", scratch.root())).expect(1, &["host"]);
 
     for (index, (ours, theirs)) in [(&old, &new), (&new, &old)].into_iter().enumerate() {
-        let isolated = format!("--isolate -o isolation.worker={}", theirs.display());
+        let mut isolated = format!("--isolate -o isolation.worker={}", theirs.display());
+        if theirs == &old {
+            run(ours, &format!("{isolated} ls")).fails(&["load it from a library"]);
+            for library in ["posix", "cpu"].map(build::library) {
+                isolated += &format!(" --plugin {}", library.display());
+            }
+        }
         for line in ["cp -r tree copy", "mv copy moved", "sync tree synced"].iter().take(2 + index)
         {
             run(ours, &format!("{isolated} {line}")).succeeds();

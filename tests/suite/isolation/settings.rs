@@ -73,6 +73,20 @@ fn a_host_that_cannot_isolate_says_so_and_runs_nothing() {
 }
 
 #[test]
+fn a_workers_later_version_stands_in_for_a_linked_plugin() {
+    use plugdock::sdk::Plugin;
+    const fn posix(version: &'static str) -> Plugin {
+        Plugin::new("posix", version).filesystem(&["file"], |_, _| Err(Code::Aborted.into()))
+    }
+    static ALL: [Plugin; 3] = [posix("1.0.0"), posix("1.99.0"), posix("0.9.0")];
+    let works = ALL.each_ref().map(|plugin| {
+        let host = wired().option("isolation.all", true).build().unwrap();
+        host.register(plugin).is_ok() && host.files().stat("/").is_ok()
+    });
+    assert_eq!(works, [true, false, false]);
+}
+
+#[test]
 fn a_linked_plugin_is_isolated_if_the_worker_has_it_too() {
     static OURS: plugdock::sdk::Plugin = plugdock::sdk::Plugin::new("ours", "1")
         .filesystem(&["ours"], |_, _| Err(Code::Aborted.into()));

@@ -153,9 +153,11 @@ impl Instances {
             let found = unsafe { forward::load(&self.loaded, Path::new(library).as_std(), pin) };
             (found.map_err(|error| self.explain(error, &[], None))?, fault)
         };
+        // The worker's program may have been upgraded since the host's was built.
+        let will_do = |ours: &str| ours == version || library.is_empty() && succeeds(ours, version);
         let is_there = found
             .iter()
-            .any(|found| found.manifest.name == *plugin && found.manifest.version == *version);
+            .any(|found| found.manifest.name == *plugin && will_do(&found.manifest.version));
         if is_there { Ok(()) } else { Err(Code::FailedPrecondition.because(fault)) }
     }
 
@@ -189,6 +191,15 @@ impl Instances {
             .insert(id, Arc::new(Instance::new(Own { host, made_from: new.clone(), parent })));
         Ok(())
     }
+}
+
+/// Whether `newer` is a later version that semantic versioning lets stand in for `older`.
+fn succeeds(newer: &str, older: &str) -> bool {
+    let numbers = |version: &str| {
+        version.split('.').map(|number| number.parse().ok()).collect::<Option<Vec<u64>>>()
+    };
+    let both = numbers(newer).zip(numbers(older));
+    both.is_some_and(|(newer, older)| newer[0] == older[0] && newer[0] > 0 && newer > older)
 }
 
 /// Both are one for the whole process here, as they are in the host.
