@@ -16,8 +16,10 @@ from typing import Any
 # The client reads this when it is imported.
 os.environ["HF_HUB_OFFLINE"] = "1"
 
+import torch  # First, since conda's build needs a newer libstdc++ than ONNX Runtime would load.
+
+# isort: split
 import onnxruntime
-import torch
 import transformers
 from compare import HEADER, HERE, row
 
