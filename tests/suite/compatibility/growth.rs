@@ -40,6 +40,7 @@ unsafe extern "C" fn later() { std::process::abort() }
 pub(crate) const fn later_field(name: &str) -> u64 {
     match name.as_bytes() {
         [.., b'T', b'a', b'b', b'l', b'e'] | b"WriteOptions" | b"Range" | b"TensorSpec" | b"OpRequest" | b"Attribute" => 0,
+        [b'S', b'u', b'b', b'g', b'r', b'a', b'p', b'h', ..] => 0,
         _ => 0x5a5a_5a5a_5a5a_5a5a,
     }
 }
@@ -72,7 +73,9 @@ fn next_release() -> Variant {
     let members = ["next", "tests/frozen/1.0/plugin"];
     let (variant, mut count) =
         (Variant::of(&["abi", "host/core", "host/check", members[1]], &members), 0);
-    for module in "basics call device file filesystem host metadata op plugin tensor".split(' ') {
+    for module in
+        "basics call device file filesystem host metadata op plugin subgraph tensor".split(' ')
+    {
         variant.edit(&format!("abi/raw/src/{module}.rs"), |text| {
             let (field, entry) =
                 ("pub later: u64,", "pub later: Option<unsafe extern \"C\" fn()>,");
@@ -115,7 +118,7 @@ fn old_plugins_pass_on_a_new_host_and_new_ones_on_this() {
     assert_mentions(&on_the_new_host(&next.0.path(PLUGIN)), &["new entry: true"]);
 
     let inspected = scratch.plugdock("inspect").arg(next.0.path(PLUGIN)).succeeds().text();
-    assert_eq!(inspected.matches("has API 1000, newer than this host's").count(), 7);
+    assert_eq!(inspected.matches("has API 1000, newer than this host's").count(), 8);
     check(&scratch, &next.0.path(PLUGIN)).expect(0, &[]);
 }
 
