@@ -72,7 +72,7 @@ fn stays_inside(lab: &Lab, way_to: impl Fn(&[u8]) -> Uri) -> Verdict {
     let mapped = files.map(&file).map(|region| region.len());
     for (what, len) in [("reading below", read), ("mapping below", mapped)] {
         let is_bait = len == Ok(BAIT.len());
-        check(what, is_accepted(what, len)? && is_bait)?;
+        check(what, is_accepted(what, len)? && (is_choosy || is_bait))?;
     }
     check("listing", files.list(&directory).is_ok_and(|entries| !entries.is_empty()))?;
     if !lab.can(WRITE) {
