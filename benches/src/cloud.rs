@@ -151,7 +151,7 @@ pub(crate) fn speed(bench: &Bench) -> Result<()> {
     let cloud = Cloud { bench, endpoint: proxy.server.url() };
     for (titles, clients) in ROWS {
         let (mut runs, mut fetched) = (vec![Vec::<Vec<f64>>::new(); clients.len()], 0);
-        let idle_rounds = if is_one_copy(titles[0]) { IDLE_ROUNDS } else { 0 };
+        let idle_rounds = idle_rounds(titles[0]);
         for (index, line) in (0..idle_rounds + ROUNDS).flat_map(|_| clients.iter().enumerate()) {
             // A client that is several times slower needs no second round to show it.
             let firsts = runs[index].first().zip(runs[0].first());
@@ -199,6 +199,10 @@ fn is_one_copy(title: &str) -> bool {
     title.ends_with("load 512 MiB")
 }
 
+fn idle_rounds(title: &str) -> usize {
+    if is_one_copy(title) { IDLE_ROUNDS } else { 0 }
+}
+
 /// Against the fastest peer with its defaults, and the fastest tuned one.
 fn report(bench: &Bench, title: &str, clients: &[&str], times: &[Vec<f64>]) {
     let target = match (is_one_copy(title), title.contains("random")) {
@@ -216,8 +220,7 @@ fn report(bench: &Bench, title: &str, clients: &[&str], times: &[Vec<f64>]) {
         let name = line.split([' ', '-']).next().unwrap_or_default().to_owned()
             + if is_tuned { ", tuned" } else { "" };
         let pairs: Vec<_> = times[0].iter().copied().zip(theirs.iter().copied()).collect();
-        let (idle, busy) =
-            pairs.split_at(IDLE_ROUNDS.min(pairs.len()) * usize::from(is_one_copy(title)));
+        let (idle, busy) = pairs.split_at(idle_rounds(title).min(pairs.len()));
         for (work, pairs) in [(title.into(), busy), (format!("{title} on an idle machine"), idle)] {
             if !pairs.is_empty() {
                 bench.report(Row::against(&work, &name, Comparison::of(pairs), Some(target)));

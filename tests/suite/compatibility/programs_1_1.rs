@@ -16,8 +16,7 @@ fn the_c_plugin_works_when_built_with_its_own_header_or_with_todays() {
         unset.expect(1, &["cnote.home"]);
 
         let host = Host::builder().option("cnote.home", ".").build().unwrap();
-        // SAFETY: it was built just now.
-        assert_eq!(unsafe { host.load(library) }.unwrap()[0].manifest.grants[0].key, "read");
+        assert_eq!(load(&host, &library).unwrap()[0].manifest.grants[0].key, "read");
         let (files, call, uri) = (host.files(), Call::new(), "cnote://a");
         assert!(files.capabilities(uri).unwrap().contains(Capabilities::IGNORE_CASE));
         assert_eq!(files.stat_properties(uri).unwrap().1["content-type"], "text/plain");
