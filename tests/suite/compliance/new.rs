@@ -45,9 +45,9 @@ fn package_the_sdk(flags: &[&str]) -> String {
 #[test]
 fn the_sdks_crates_can_be_packed_for_a_registry() {
     let files = [
-        "plugdock-abi-1.1.0/include/plugdock_plugin.h",
-        "plugdock-sdk-1.1.0/LICENSE",
-        "plugdock-sdk-1.1.0/README.md",
+        concat!("plugdock-abi-", env!("CARGO_PKG_VERSION"), "/include/plugdock_plugin.h"),
+        concat!("plugdock-sdk-", env!("CARGO_PKG_VERSION"), "/LICENSE"),
+        concat!("plugdock-sdk-", env!("CARGO_PKG_VERSION"), "/README.md"),
     ];
     assert_mentions(&package_the_sdk(&["--no-verify"]), &files);
 }
@@ -55,7 +55,10 @@ fn the_sdks_crates_can_be_packed_for_a_registry() {
 #[test]
 #[cfg_attr(not(full), ignore = "slow: cargo xtask test --full")]
 fn the_sdks_crates_build_from_their_packages() {
-    assert_mentions(&package_the_sdk(&[]), &["plugdock-sdk-1.1.0/src/lib.rs"]);
+    assert_mentions(
+        &package_the_sdk(&[]),
+        &[concat!("plugdock-sdk-", env!("CARGO_PKG_VERSION"), "/src/lib.rs")],
+    );
 }
 
 #[test]

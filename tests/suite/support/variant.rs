@@ -81,7 +81,9 @@ impl Variant {
                 "-L.",
             ]);
             rustc.args(needed.iter().map(|name| format!("--extern={name}={}", built[*name])));
-            rustc.env("CARGO_PKG_NAME", package).env("CARGO_PKG_VERSION", "1.1.0");
+            rustc
+                .env("CARGO_PKG_NAME", package)
+                .env("CARGO_PKG_VERSION", env!("CARGO_PKG_VERSION"));
             rustc.arg(format!("{directory}/src/lib.rs")).current_dir(self.0.root()).succeeds();
             built.insert(name.clone(), format!("lib{name}.rlib"));
         }
