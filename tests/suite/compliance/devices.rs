@@ -108,7 +108,7 @@ fn every_wrong_device_is_caught_on_other_seeds() {
 #[track_caller]
 fn assert_passes(report: &Value) -> Vec<&str> {
     assert!(report["ok"] == true, "{:#?}", failures(report));
-    cases(report, "skipped").into_iter().map(|case| case["name"].as_str().unwrap()).collect()
+    skipped_cases(report)
 }
 
 fn check_library(name: &str, line: &str) -> Value {

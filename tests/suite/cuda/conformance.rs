@@ -13,6 +13,11 @@ fn assert_passes(settings: &str, line: &str) -> Value {
     report
 }
 
+/// The cases that did not apply, apart from those for subgraphs, which the plugin does not compile.
+fn skipped(report: &Value) -> Vec<&str> {
+    skipped_cases(report).into_iter().filter(|name| !name.starts_with("subgraph/")).collect()
+}
+
 /// A BERT of two layers and two heads, with random weights.
 fn write_small_model(scratch: &Scratch) {
     const WIDTH: usize = 64;
@@ -56,9 +61,7 @@ fn write_small_model(scratch: &Scratch) {
 with_tools! {
     fn it_has_every_op_and_passes_the_compliance_suite() {
         let report = assert_passes("", "");
-        let skipped: Vec<_> = cases(&report, "skipped").iter().map(|case| &case["name"]).collect();
-        let is_of_subgraphs = |name: &&Value| name.as_str().unwrap().starts_with("subgraph/");
-        assert_eq!(Vec::from_iter(skipped.into_iter().filter(|name| !is_of_subgraphs(name))), ["transfer/lent", "transfer/past-4-gib"]);
+        assert_eq!(skipped(&report), ["transfer/lent", "transfer/past-4-gib"]);
         assert_eq!(report["cases"][0]["device"], "cuda:0");
     }
 
@@ -170,7 +173,7 @@ fn it_passes_on_more_seeds_and_large_shapes() {
     for seed in 3..6 {
         assert_passes("", &format!("--filter op/ --seed {seed} -o cuda.spare=0"));
     }
-    assert_eq!(cases(&assert_passes("", "--large"), "skipped").len(), 1);
+    assert_eq!(skipped(&assert_passes("", "--large")), ["transfer/lent"]);
 }
 
 #[test]

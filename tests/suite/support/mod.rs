@@ -84,6 +84,11 @@ pub fn cases<'a>(report: &'a serde_json::Value, outcome: &str) -> Vec<&'a serde_
     report["cases"].as_array().unwrap().iter().filter(|case| case["outcome"] == outcome).collect()
 }
 
+/// The names of those that were skipped.
+pub fn skipped_cases(report: &serde_json::Value) -> Vec<&str> {
+    cases(report, "skipped").into_iter().map(|case| case["name"].as_str().unwrap()).collect()
+}
+
 /// A program of the Python environment.
 pub fn tool(name: &str) -> std::path::PathBuf {
     Path::new(option_env!("PLUGDOCK_TEST_PYTHON").unwrap_or_default()).with_file_name(name)
