@@ -95,9 +95,17 @@ options.add_provider_for_devices(ours, {'device': 'cpu:0'})";
 fn the_c_library_is_small_without_the_wire() {
     let (mut cargo, target) =
         (build::cargo(build::root()), build::outside_target().join("install"));
-    cargo.args(["build", "--release", "--locked", "--no-default-features", "-p", "plugdock-c"]);
+    cargo.args([
+        "build",
+        "--profile=small",
+        "--locked",
+        "--no-default-features",
+        "-p",
+        "plugdock-c",
+    ]);
     cargo.env("CARGO_TARGET_DIR", &target).succeeds();
-    assert!(std::fs::metadata(target.join("release/libplugdock_c.so")).unwrap().len() < 3 << 20);
+    let size = std::fs::metadata(target.join("small/libplugdock_c.so")).unwrap().len();
+    assert!(size < 3 << 20, "it has {size} bytes");
 }
 
 #[test]
