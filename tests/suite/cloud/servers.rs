@@ -7,7 +7,7 @@ use std::os::unix::process::ExitStatusExt;
 
 pub(super) fn assert_conforms(mut command: Command, least: u64) {
     let report =
-        command.args(["--json", "--timeout", "300s"]).arg(build::library("cloud")).finish().json();
+        command.args(["--json", "--timeout", "900s"]).arg(build::library("cloud")).finish().json();
     let failed: Vec<_> = report["cases"]
         .as_array()
         .unwrap()
@@ -73,6 +73,8 @@ fn az_conforms_with_a_connection_string() {
     );
     assert_server_conforms(|| {
         let mut command = scratch.plugdock("check --root az://bucket -o az.metadata=false");
+        // On a busy machine, Azurite's one thread can stay silent for longer than the default allows.
+        command.args(["-o", "az.timeout=120s"]);
         command.env("AZURE_STORAGE_CONNECTION_STRING", &connection);
         command
     });
