@@ -53,6 +53,8 @@ pub(crate) fn test(platform: Platform, filters: &[&str]) -> Result<()> {
 
 /// Has the compiler look at the SDK and the host as each other platform sees them.
 pub(crate) fn check_types() -> Result<()> {
+    // The standard library for Windows needs it, although nothing is linked.
+    tools::install_from_debian(&[("binutils-mingw-w64-x86-64", "bin/x86_64-w64-mingw32-dlltool")])?;
     let mut others = Platform::all().filter(|platform| !platform.is_native());
     others.try_for_each(|platform| {
         Build { platform, tools: None }

@@ -17,7 +17,7 @@ pub(super) struct Tools {
 }
 
 /// Installs those of Debian's packages that are missing. Each comes with a program or a file that it has.
-fn install_from_debian(packages: &[(&str, &str)]) -> Result<()> {
+pub(super) fn install_from_debian(packages: &[(&str, &str)]) -> Result<()> {
     let missing = packages.iter().filter(|(_, file)| !Path::new("/usr").join(file).exists());
     let missing = Vec::from_iter(missing.map(|(package, _)| *package));
     let apt = |line: &str| {
